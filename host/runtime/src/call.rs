@@ -7,8 +7,8 @@ use std::time::Instant;
 use toolcell_fs::{Store, Transaction, Walk};
 use toolcell_policy::{FsRules, Grant, HistoryLimits, Limits, Refusal};
 
+use crate::compiled::Compiled;
 use crate::interfaces::types::Error;
-use crate::plugin::Compiled;
 use crate::{Monitor, Plugin, Runtime};
 
 /// Whose jobs, saved outputs and other host objects are whose.

@@ -4,32 +4,28 @@
 //! compiler's heap never shrinks again. In a child, none of that touches the server.
 
 use std::io::{self, Read, Write};
-use std::path::PathBuf;
+
 use std::process::{ExitCode, Stdio};
 use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use crate::engine::Engine;
+use crate::engine::Engines;
+use crate::os;
 
 /// The argument with which the binary must run [`serve`].
 pub const ARGUMENT: &str = "__compile";
 
 const TIMEOUT: Duration = Duration::from_secs(900);
-
-/// This very binary, even if an upgrade has replaced its file.
-pub fn own_binary() -> io::Result<PathBuf> {
-    if cfg!(target_os = "linux") && std::fs::exists("/proc/self/exe")? {
-        return Ok("/proc/self/exe".into());
-    }
-    std::env::current_exe()
-}
+const MEMORY_BYTES: u64 = 8 << 30;
+/// A component over this size takes long to compile, and leaves the cores to running calls.
+const LONG_BYTES: usize = 4 << 20;
 
 /// Gives the native code of a component, or why there is none.
 pub(crate) async fn compile(component: &[u8]) -> Result<Vec<u8>, String> {
     let run = async {
-        let mut command = Command::new(own_binary()?);
+        let mut command = Command::new(os::own_binary()?);
         command.arg(ARGUMENT).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.env_remove("RUST_BACKTRACE").kill_on_drop(true).spawn()?;
         // The input stays open to the end: the child exits when it closes, so it dies with the server.
@@ -60,12 +56,17 @@ pub fn serve() -> ExitCode {
             let _ = io::stdin().read(&mut [0]);
             std::process::exit(2);
         });
-        yield_to_calls(component.len());
-        let code = Engine::default().get()?.precompile_component(&component).map_err(|error| {
-            wasmtime::format_err!(
-                "it is not a valid component, or is not all written yet: {error:#}"
-            )
-        })?;
+        os::limit_own_memory(MEMORY_BYTES);
+        if component.len() > LONG_BYTES {
+            os::lower_own_priority();
+        }
+        let code = Engines::default().on_demand()?.wasm.precompile_component(&component).map_err(
+            |error| {
+                wasmtime::format_err!(
+                    "it is not a valid component, or is not all written yet: {error:#}"
+                )
+            },
+        )?;
         io::stdout().write_all(&code)?;
         io::stdout().flush().map_err(wasmtime::Error::from)
     };
@@ -77,21 +78,3 @@ pub fn serve() -> ExitCode {
         }
     }
 }
-
-/// Bounds this process's memory, and has a long compilation leave the cores to running calls.
-#[cfg(unix)]
-fn yield_to_calls(component_bytes: usize) {
-    use rustix::process::{Resource, Rlimit, getrlimit, nice, setrlimit};
-    const MEMORY_BYTES: u64 = 8 << 30;
-    const LONG_BYTES: usize = 4 << 20;
-    let limit = getrlimit(Resource::Data);
-    let current = Some(limit.current.map_or(MEMORY_BYTES, |bytes| bytes.min(MEMORY_BYTES)));
-    // Both are precautions, without which compiling still works.
-    let _ = setrlimit(Resource::Data, Rlimit { current, ..limit });
-    if component_bytes > LONG_BYTES {
-        let _ = nice(5);
-    }
-}
-
-#[cfg(not(unix))]
-fn yield_to_calls(_component_bytes: usize) {}

@@ -1,17 +1,36 @@
-//! The wasmtime engine and its linkers.
+//! The wasmtime engines and their linkers.
+//!
+//! Mapping and unmapping an instance's memory and stack takes longer than a small call does, so
+//! instances come from a pool, which clears a memory before it lends it again. A pool has a fixed size
+//! and shape, and no call may wait for another's place, so a second engine maps the rest on demand.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use wasmtime::component::Linker;
-use wasmtime::{Config, Result, format_err};
+use wasmtime::{Config, Enabled, PoolingAllocationConfig, Result, format_err};
 
-use crate::instance::Instance;
-use crate::{interfaces, wasi};
+use crate::call::Allowance;
+use crate::instance::{Instance, MAX_CORE_INSTANCES, MAX_TABLE_ELEMENTS};
+use crate::{interfaces, lock, os, wasi};
+
+/// Instances that the pool holds at once.
+const PLACES: u32 = 16;
+const TABLES_IN_A_PLACE: u32 = 4;
+/// How much of a memory or table is cleared by writing, which spares the next call its page faults.
+const KEPT_RESIDENT_BYTES: usize = 512 << 10;
 
 /// Each part is made on first need, so that listing tools pays for none.
 #[derive(Default)]
+pub(crate) struct Engines {
+    on_demand: OnceLock<Result<Arc<Engine>>>,
+    /// Loaded plugins keep the pool, so its memory goes back to the system with the last of them.
+    pooled: Mutex<Weak<Engine>>,
+}
+
 pub(crate) struct Engine {
-    engine: OnceLock<Result<wasmtime::Engine>>,
+    pub wasm: wasmtime::Engine,
+    /// The places of its pool. An engine without a pool has none.
+    pub places: Allowance,
     linker: OnceLock<Result<Linker<Instance>>>,
     wasi_linker: OnceLock<Result<Linker<Instance>>>,
 }
@@ -20,14 +39,40 @@ fn once<T>(cell: &OnceLock<Result<T>>, make: impl FnOnce() -> Result<T>) -> Resu
     cell.get_or_init(make).as_ref().map_err(|error| format_err!("{error:#}"))
 }
 
+impl Engines {
+    /// The engine that runs any component. Code that it compiles runs in the pool too.
+    pub fn on_demand(&self) -> Result<&Arc<Engine>> {
+        once(&self.on_demand, || Engine::new(&config(), 0))
+    }
+
+    /// The engine with the pool, which refuses to load a component that would not fit a place.
+    pub fn pooled(&self) -> Result<Arc<Engine>> {
+        if !os::suits_a_pool() {
+            return Err(format_err!("this system has no pool"));
+        }
+        let mut pooled = lock(&self.pooled);
+        let engine = match pooled.upgrade() {
+            Some(engine) => engine,
+            None => Engine::new(config().allocation_strategy(pool()), PLACES)?,
+        };
+        *pooled = Arc::downgrade(&engine);
+        Ok(engine)
+    }
+}
+
 impl Engine {
-    pub fn get(&self) -> Result<&wasmtime::Engine> {
-        once(&self.engine, || wasmtime::Engine::new(&config()))
+    fn new(config: &Config, places: u32) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            wasm: wasmtime::Engine::new(config)?,
+            places: Allowance::new(places.into()),
+            linker: OnceLock::new(),
+            wasi_linker: OnceLock::new(),
+        }))
     }
 
     pub fn linker(&self, with_wasi: bool) -> Result<&Linker<Instance>> {
         once(if with_wasi { &self.wasi_linker } else { &self.linker }, || {
-            let mut linker = Linker::new(self.get()?);
+            let mut linker = Linker::new(&self.wasm);
             interfaces::link(&mut linker)?;
             if with_wasi {
                 wasi::link(&mut linker)?;
@@ -46,7 +91,7 @@ fn config() -> Config {
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false)
         .native_unwind_info(cfg!(windows));
-    if address_space_is_limited() {
+    if os::address_space_is_limited() {
         // Check bounds in code, in place of reserving gigabytes for each memory.
         config
             .memory_reservation(0)
@@ -56,12 +101,24 @@ fn config() -> Config {
     config
 }
 
-#[cfg(unix)]
-fn address_space_is_limited() -> bool {
-    rustix::process::getrlimit(rustix::process::Resource::As).current.is_some()
-}
-
-#[cfg(not(unix))]
-fn address_space_is_limited() -> bool {
-    false
+/// Every total is what all places can use at once, so an instance that has a place never runs short.
+fn pool() -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(PLACES)
+        .total_stacks(PLACES)
+        .total_core_instances(PLACES * MAX_CORE_INSTANCES)
+        .max_core_instances_per_component(MAX_CORE_INSTANCES)
+        .total_memories(PLACES)
+        .max_memories_per_component(1)
+        .total_tables(PLACES * TABLES_IN_A_PLACE)
+        .max_tables_per_component(TABLES_IN_A_PLACE)
+        .max_tables_per_module(TABLES_IN_A_PLACE)
+        .table_elements(MAX_TABLE_ELEMENTS);
+    // Without Linux 6.7's list of the pages that were written, the wrong ones would be kept.
+    if PoolingAllocationConfig::is_pagemap_scan_available() {
+        pool.pagemap_scan(Enabled::Auto)
+            .linear_memory_keep_resident(KEPT_RESIDENT_BYTES)
+            .table_keep_resident(KEPT_RESIDENT_BYTES);
+    }
+    pool
 }

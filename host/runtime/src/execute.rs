@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use toolcell_fs::CommitLock;
 
 use crate::call::Call;
+use crate::compiled::Compiled;
 use crate::instance::supervise;
 use crate::interfaces::types::{Content, Error};
-use crate::plugin::Compiled;
 use crate::{Invocation, LoadError, Runtime, StopReason, lock};
 
 /// The first attempt takes no lock. The others hold it, so only a writer that is not toolcell can
@@ -76,8 +76,7 @@ impl Runtime {
             reason = monitor.stopped() => return Err(Failure::Stopped(reason)),
             compiled = self.compiled(&invocation.plugin) => compiled.map_err(Failure::Unloadable)?,
         };
-        let (engine, deadline) =
-            (compiled.pre.engine().clone(), Instant::now() + invocation.limits.timeout);
+        let (supervised, deadline) = (compiled.clone(), Instant::now() + invocation.limits.timeout);
         let run = async {
             let _turn = tokio::select! {
                 biased;
@@ -91,7 +90,7 @@ impl Runtime {
                 Err(Failure::Error(format!("toolcell itself failed: {panic}")))
             })
         };
-        supervise(&engine, &monitor, deadline.into(), run).await
+        supervise(&supervised, &monitor, deadline.into(), run).await
     }
 }
 

@@ -3,19 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use wasmtime::component::{ComponentExportIndex, Resource, ResourceTable, ResourceTableError};
+use wasmtime::component::{Resource, ResourceTable, ResourceTableError};
 use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
 
 use crate::call::{Allowance, Call};
+use crate::compiled::{Compiled, Exports, Linked};
 use crate::interfaces::types::{Content, Error};
-use crate::plugin::{Compiled, Exports};
 use crate::wasi::Wasi;
-use crate::{Failure, LoadError, Monitor, Runtime, StopReason};
+use crate::{Failure, LoadError, Monitor, StopReason};
 
 /// The most that a guest can pass to the host in one call or return.
 const MAX_TRANSFER_BYTES: usize = 64 << 20;
 /// Host objects that one instance can hold open. Most hold a descriptor.
 const MAX_HANDLES: usize = 256;
+pub(crate) const MAX_CORE_INSTANCES: u32 = 500;
+pub(crate) const MAX_TABLE_ELEMENTS: usize = 1 << 20;
 
 const DESCRIBE_TIME: Duration = Duration::from_secs(10);
 const DESCRIBE_MEMORY_BYTES: u64 = 256 << 20;
@@ -86,12 +88,15 @@ impl ResourceLimiter for Memory {
         desired: usize,
         most: Option<usize>,
     ) -> wasmtime::Result<bool> {
+        if desired > MAX_TABLE_ELEMENTS {
+            wasmtime::bail!("a table may hold {MAX_TABLE_ELEMENTS} elements, not {desired}");
+        }
         let bytes = (desired - current).saturating_mul(size_of::<usize>());
         Ok(most.is_none_or(|most| desired <= most) && self.grow(bytes))
     }
 
     fn instances(&self) -> usize {
-        500
+        MAX_CORE_INSTANCES as usize
     }
 
     fn tables(&self) -> usize {
@@ -104,16 +109,12 @@ impl ResourceLimiter for Memory {
     }
 }
 
-fn new_store(
-    compiled: &Compiled,
-    allowance: Arc<Allowance>,
-    monitor: Arc<Monitor>,
-) -> Store<Instance> {
+fn new_store(linked: &Linked, allowance: Arc<Allowance>, monitor: Arc<Monitor>) -> Store<Instance> {
     let mut table = ResourceTable::new();
     table.set_max_capacity(MAX_HANDLES);
     let memory = Memory { allowance, held: 0, was_refused: false };
     let mut store = Store::new(
-        compiled.pre.engine(),
+        linked.pre.engine(),
         Instance { call: None, input: None, table, wasi: None, memory },
     );
     store.limiter(|instance| &mut instance.memory);
@@ -169,14 +170,16 @@ impl Call {
     /// Runs the tool in a fresh instance, on this thread.
     pub fn run_instance(self: &Arc<Self>, input: Option<String>) -> Result<Content, Failure> {
         let monitor = &self.invocation.monitor;
-        let mut store = new_store(&self.compiled, self.memory.clone(), monitor.clone());
-        let wasi = self.compiled.uses_wasi.then(|| Wasi::for_call(self)).transpose();
+        let place = self.compiled.place().map_err(Failure::Unloadable)?;
+        let linked = place.linked;
+        let mut store = new_store(linked, self.memory.clone(), monitor.clone());
+        let wasi = linked.uses_wasi.then(|| Wasi::for_call(self)).transpose();
         let instance = store.data_mut();
         (instance.call, instance.input, instance.wasi) = (Some(self.clone()), input, wasi?);
         let (tool, arguments) = (&*self.invocation.tool, &*self.invocation.arguments);
         let outcome = drive(monitor, async {
-            let instance = self.compiled.pre.instantiate_async(&mut store).await?;
-            match &self.compiled.exports {
+            let instance = linked.pre.instantiate_async(&mut store).await?;
+            match &linked.exports {
                 Exports::Tools { call, .. } => {
                     let call = instance
                         .get_typed_func::<_, (Result<Content, Error>,)>(&mut store, call)?;
@@ -195,44 +198,44 @@ impl Call {
     }
 }
 
-impl Runtime {
-    /// Calls a plugin's `describe`, with no capabilities and under small limits.
-    pub(crate) async fn run_describe(
-        &self,
-        compiled: &Arc<Compiled>,
-        export: ComponentExportIndex,
-    ) -> Result<String, LoadError> {
-        let monitor = Arc::new(Monitor::default());
-        let (compiled, engine, watched) =
-            (compiled.clone(), compiled.pre.engine().clone(), monitor.clone());
-        let task = tokio::task::spawn_blocking(move || {
-            let mut store =
-                new_store(&compiled, Allowance::new(DESCRIBE_MEMORY_BYTES).into(), monitor.clone());
-            let manifest = drive(&monitor, async {
-                let instance = compiled.pre.instantiate_async(&mut store).await?;
-                let describe = instance.get_typed_func::<(), (String,)>(&mut store, export)?;
-                Ok(describe.call_async(&mut store, ()).await?.0)
-            });
-            match manifest {
-                _ if monitor.stop_reason().is_some() => {
-                    Err(format!("it took over {} s", DESCRIBE_TIME.as_secs()))
-                }
-                Ok(manifest) if manifest.len() > MAX_MANIFEST_BYTES => {
-                    Err("its manifest is over 1 MiB".to_owned())
-                }
-                manifest => manifest.map_err(|error| explain(&error, store.data())),
-            }
-        });
-        let outcome =
-            supervise(&engine, &watched, tokio::time::Instant::now() + DESCRIBE_TIME, task).await;
-        let outcome = outcome.unwrap_or_else(|panic| Err(panic.to_string()));
-        outcome.map_err(|fault| LoadError(format!("its `describe` failed: {fault}")))
+/// Calls a plugin's `describe`, with no capabilities and under small limits.
+pub(crate) async fn run_describe(compiled: &Arc<Compiled>) -> Result<String, LoadError> {
+    let monitor = Arc::new(Monitor::default());
+    let task = tokio::task::spawn_blocking({
+        let (compiled, monitor) = (compiled.clone(), monitor.clone());
+        move || describe(compiled.place().map_err(|error| error.0)?.linked, &monitor)
+    });
+    let deadline = tokio::time::Instant::now() + DESCRIBE_TIME;
+    let outcome = supervise(compiled, &monitor, deadline, task).await;
+    let outcome = outcome.unwrap_or_else(|panic| Err(panic.to_string()));
+    outcome.map_err(|fault| LoadError(format!("its `describe` failed: {fault}")))
+}
+
+fn describe(linked: &Linked, monitor: &Arc<Monitor>) -> Result<String, String> {
+    let Exports::Tools { describe, .. } = &linked.exports else {
+        return Err("it does not export one".to_owned());
+    };
+    let mut store =
+        new_store(linked, Allowance::new(DESCRIBE_MEMORY_BYTES).into(), monitor.clone());
+    let manifest = drive(monitor, async {
+        let instance = linked.pre.instantiate_async(&mut store).await?;
+        let describe = instance.get_typed_func::<(), (String,)>(&mut store, describe)?;
+        Ok(describe.call_async(&mut store, ()).await?.0)
+    });
+    match manifest {
+        _ if monitor.stop_reason().is_some() => {
+            Err(format!("it took over {} s", DESCRIBE_TIME.as_secs()))
+        }
+        Ok(manifest) if manifest.len() > MAX_MANIFEST_BYTES => {
+            Err("its manifest is over 1 MiB".to_owned())
+        }
+        manifest => manifest.map_err(|error| explain(&error, store.data())),
     }
 }
 
 /// Waits for the thread that runs a guest, and interrupts the guest once it is stopped or late.
 pub(crate) async fn supervise<T>(
-    engine: &wasmtime::Engine,
+    compiled: &Compiled,
     monitor: &Monitor,
     deadline: tokio::time::Instant,
     thread: impl Future<Output = T>,
@@ -243,7 +246,7 @@ pub(crate) async fn supervise<T>(
         }
         // A guest can miss one advance, between looking at its flag and setting its next deadline.
         loop {
-            engine.increment_epoch();
+            compiled.interrupt();
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     };

@@ -6,12 +6,14 @@
 
 mod cache;
 mod call;
+mod compiled;
 pub mod compiler;
 mod engine;
 mod execute;
 mod instance;
 mod interfaces;
 mod monitor;
+mod os;
 mod outputs;
 mod plain;
 mod plugin;
@@ -35,7 +37,7 @@ pub const ABI_VERSION: &str = "1.0.0";
 
 /// The engine, the compile cache, and the host objects that outlive calls.
 pub struct Runtime {
-    engine: engine::Engine,
+    engines: engine::Engines,
     cache: cache::Cache,
     helpers: toolcell_native::Helpers,
     shells: toolcell_process::Sessions,
@@ -59,9 +61,9 @@ impl Runtime {
         cache_directory: PathBuf,
     ) -> Arc<Self> {
         Arc::new(Self {
-            engine: engine::Engine::default(),
+            engines: Default::default(),
             cache: cache::Cache::new(cache_directory),
-            helpers: toolcell_native::Helpers::new(compiler::own_binary),
+            helpers: toolcell_native::Helpers::new(os::own_binary),
             shells: Default::default(),
             outputs: SavedOutputs::new(state_directory.clone()),
             ssh: toolcell_net::ssh::Pool::new(config_directory.join("connections.json")),

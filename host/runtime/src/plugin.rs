@@ -6,12 +6,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 
-use crate::instance::Instance;
-use crate::{ABI_VERSION, Runtime, compiler, plain};
-
-const PACKAGE: &str = "toolcell:plugin/";
+use crate::compiled::{Compiled, Exports};
+use crate::instance::run_describe;
+use crate::{Runtime, compiler};
 
 /// Why a component cannot be served, and what to do about it.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -31,19 +29,6 @@ pub struct Plugin {
     bytes: Cow<'static, [u8]>,
     digest: String,
     compiled: tokio::sync::Mutex<Option<Arc<Compiled>>>,
-}
-
-/// A component that is ready to instantiate.
-pub(crate) struct Compiled {
-    pub pre: InstancePre<Instance>,
-    pub imports: Vec<String>,
-    pub uses_wasi: bool,
-    pub exports: Exports,
-}
-
-pub(crate) enum Exports {
-    Tools { describe: ComponentExportIndex, call: ComponentExportIndex },
-    Plain(plain::Functions),
 }
 
 /// What a component is, as far as can be told without calling a tool.
@@ -136,13 +121,12 @@ impl Runtime {
             return Ok(known);
         }
         let compiled = self.compiled(plugin).await?;
-        let (manifest, left_out) = match &compiled.exports {
-            Exports::Tools { describe, .. } => {
-                (self.run_describe(&compiled, *describe).await?, Vec::new())
-            }
+        let (manifest, left_out) = match &compiled.usual.exports {
+            Exports::Tools { .. } => (run_describe(&compiled).await?, Vec::new()),
             Exports::Plain(functions) => (functions.manifest(), functions.left_out.clone()),
         };
-        let description = Description { manifest, imports: compiled.imports.clone(), left_out };
+        let description =
+            Description { manifest, imports: compiled.usual.imports.clone(), left_out };
         if let Ok(json) = serde_json::to_vec(&description) {
             self.cache.put(&description_name(plugin), &json);
         }
@@ -185,65 +169,19 @@ impl Runtime {
             let Some(code) = fresh.or_else(|| runtime.cache.get(&name)) else { return Ok(None) };
             // SAFETY: this is what our own compiler made. It came straight from that child, or passed
             // its checksum in a directory that no grant can write.
-            let component = unsafe { Component::deserialize(runtime.engine.get()?, code) };
-            component.ok().map(|component| runtime.link(&component)).transpose()
+            unsafe { Compiled::load(&runtime.engines, &code) }
         };
         tokio::task::spawn_blocking(load).await.map_err(|panic| LoadError(panic.to_string()))?
     }
 
     fn code_name(&self, plugin: &Plugin) -> Result<String, LoadError> {
         let mut settings = DefaultHasher::new();
-        self.engine.get()?.precompile_compatibility_hash().hash(&mut settings);
+        self.engines.on_demand()?.wasm.precompile_compatibility_hash().hash(&mut settings);
         Ok(format!("{}-{:016x}.code", plugin.digest, settings.finish()))
-    }
-
-    fn link(&self, component: &Component) -> Result<Compiled, LoadError> {
-        let (engine, shape) = (component.engine(), component.component_type());
-        let imports: Vec<String> = shape.imports(engine).map(|(name, _)| name.to_owned()).collect();
-        let exports: Vec<&str> = shape.exports(engine).map(|(name, _)| name).collect();
-        let names = || imports.iter().map(String::as_str).chain(exports.iter().copied());
-        let newer = names().find_map(newer_abi);
-        let uses_wasi = imports.iter().any(|name| name.starts_with("wasi:"));
-        let pre = self.engine.linker(uses_wasi)?.instantiate_pre(component).map_err(|error| {
-            newer.clone().unwrap_or_else(|| {
-                LoadError(format!(
-                    "it imports something that toolcell cannot supply: {error:#}. Only toolcell:plugin \
-                     and WASI 0.2 are available; compose the rest into the component, or remove it"
-                ))
-            })
-        })?;
-        let exports = if exports.iter().any(|name| name.starts_with(PACKAGE)) {
-            let tools = component.get_export_index(None, format!("{PACKAGE}tools@{ABI_VERSION}"));
-            let function = |name| component.get_export_index(Some(tools.as_ref()?), name);
-            let (describe, call) = function("describe").zip(function("call")).ok_or_else(|| {
-                newer.unwrap_or_else(|| {
-                    LoadError(format!(
-                        "it does not export {PACKAGE}tools@{ABI_VERSION}; rebuild it with this WIT"
-                    ))
-                })
-            })?;
-            Exports::Tools { describe, call }
-        } else {
-            Exports::Plain(plain::Functions::of(component))
-        };
-        Ok(Compiled { pre, imports, uses_wasi, exports })
     }
 }
 
 /// A plain component's manifest is derived by the host, so it belongs to the host's version too.
 fn description_name(plugin: &Plugin) -> String {
     format!("{}-{}.json", plugin.digest, env!("CARGO_PKG_VERSION"))
-}
-
-/// The complaint about an interface of our package that is newer than this host.
-fn newer_abi(interface: &str) -> Option<LoadError> {
-    let (_, version) = interface.strip_prefix(PACKAGE)?.split_once('@')?;
-    let is_newer =
-        semver::Version::parse(version).ok()? > semver::Version::parse(ABI_VERSION).ok()?;
-    is_newer.then(|| {
-        LoadError(format!(
-            "it was built for toolcell:plugin@{version}, and this toolcell has {ABI_VERSION}. Upgrade \
-             toolcell, or rebuild the plugin for {ABI_VERSION}"
-        ))
-    })
 }

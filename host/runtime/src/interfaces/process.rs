@@ -12,8 +12,8 @@ use self::toolcell::plugin::process::{self, Command, Exit, Output};
 use super::Answer;
 use super::types::Error;
 use crate::call::Call;
-use crate::compiler;
 use crate::instance::Instance;
+use crate::os;
 
 super::bindings!(
     "import toolcell:plugin/process@1.0.0;",
@@ -83,7 +83,7 @@ impl Call {
             .map_err(|error| self.process_error(error))?;
         self.leave_transaction("run a program")?;
         self.monitor().reached(&launch.summary());
-        let spawned = async { Child::spawn(launch, &compiler::own_binary()?).await };
+        let spawned = async { Child::spawn(launch, &os::own_binary()?).await };
         Ok(ChildHandle {
             child: spawned.await.map_err(|error| self.process_error(error))?,
             _counted: counted,
