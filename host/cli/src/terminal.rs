@@ -2,6 +2,8 @@
 
 use std::io::{self, BufRead, IsTerminal, Write};
 
+pub use toolcell_server::harmless;
+
 /// A mistake in the command line itself.
 #[derive(Debug)]
 pub struct Usage(pub String);
@@ -23,15 +25,6 @@ pub fn say(text: &str) -> bool {
 pub fn complain(text: &str) {
     // There is nowhere else to report that this failed.
     let _ = writeln!(io::stderr(), "{text}");
-}
-
-/// A stranger's text, with nothing in it that a terminal would obey.
-pub fn harmless(text: &str) -> String {
-    let is_invisible =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars()
-        .map(|c| if is_invisible(c) { c.escape_default().to_string() } else { c.into() })
-        .collect()
 }
 
 /// Asks a yes-or-no question; none if no person is at a terminal.

@@ -5,7 +5,7 @@
 //! written, everything still works.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -51,15 +51,11 @@ impl Cache {
     }
 
     pub fn put(&self, name: &str, contents: &[u8]) {
-        let write = || -> io::Result<()> {
-            toolcell_fs::create_private_directories(&self.directory)?;
-            let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
+        let written = toolcell_fs::replace_private(&self.directory.join(name), |file| {
             file.write_all(&checksum(name, contents))?;
-            file.write_all(contents)?;
-            file.persist(self.directory.join(name))?;
-            Ok(())
-        };
-        if let Err(error) = write() {
+            file.write_all(contents)
+        });
+        if let Err(error) = written {
             tracing::warn!(
                 "cannot write the compile cache in {}: {error}",
                 self.directory.display()
@@ -74,8 +70,8 @@ impl Cache {
 
     /// Waits until no other server is making this entry, and keeps them waiting while the file is open.
     pub async fn claim(&self, name: &str) -> Option<File> {
-        toolcell_fs::create_private_directories(&self.directory).ok()?;
-        let file = File::create(self.directory.join(format!("{name}.lock"))).ok()?;
+        let file =
+            toolcell_fs::append_private(&self.directory.join(format!("{name}.lock"))).ok()?;
         // The other server may be stopped, so the wait has an end.
         for _ in 0..6000 {
             match file.try_lock() {

@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use toolcell_policy::{Approval, FsRules, Grant, Setting};
 use toolcell_runtime::{ClientId, lock, random_id};
 
+pub use self::wording::harmless;
 use crate::{Caller, Offered, Reply, Session, Verdict};
 
 /// How long a person has to answer.
@@ -97,7 +98,7 @@ impl Question {
         let mut shown = arguments.clone();
         tool.spec.mask_secrets(&mut shown);
         let origin = match plugin.is_custom() {
-            true => format!(" of the custom plugin `{}`", wording::visible(plugin.name())),
+            true => format!(" of the custom plugin `{}`", harmless(plugin.name())),
             false => String::new(),
         };
         let scope = match covers_later_calls {

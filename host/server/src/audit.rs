@@ -1,7 +1,7 @@
 //! The audit trail: one JSON line for each call. It never holds arguments, output or error texts,
 //! any of which could hold file contents or secrets.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
@@ -119,15 +119,7 @@ impl Audit {
         let mut line = serde_json::to_vec(record)?;
         line.push(b'\n');
         let current = &self.files[ROTATED_FILES];
-        let mut options = File::options();
-        options.append(true).create(true);
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let create = |_| {
-            toolcell_fs::create_private_directories(&self.state)
-                .and_then(|()| options.open(current))
-        };
-        let mut file = options.open(current).or_else(create)?;
+        let mut file = toolcell_fs::append_private(current)?;
         // One write, so that the lines of several servers do not mix.
         file.write_all(&line)?;
         // Whoever has the lock rotates, unless another server has just done so.

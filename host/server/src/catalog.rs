@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::Semaphore;
-use toolcell_policy::{Document, FsRules, Grant, Places, Profile, Registry, ToolId, did_you_mean};
+use toolcell_policy::{
+    Document, FsRules, Grant, Places, Profile, Registry, Source, ToolId, did_you_mean,
+};
 use toolcell_runtime::{Description, Plugin, lock};
 
 use crate::{Locations, Manifest, Object, PluginState, PluginStatus, ToolSpec, Workspace, toolbox};
@@ -173,9 +175,7 @@ impl Catalog {
     pub fn absence(&self, offer: &Offer, name: &str) -> String {
         let profile = &offer.profile.spec;
         if let Some(source) = self.registry.denial(name).filter(|_| self.knows(name)) {
-            return format!(
-                "Refused: `{name}` may not run: a ceiling has it in deny_tools ({source})."
-            );
+            return denied_by_ceiling(name, source);
         }
         let name: String = name.chars().take(64).collect();
         let mut text = format!("There is no tool `{name}` in the profile `{profile}`.");
@@ -240,11 +240,20 @@ impl Offered {
         shown
     }
 
-    /// The grant under a workspace's ceilings; none if they do not let the tool run.
+    /// Where one of the workspace's `ceilings` forbids the tool outright, if one does.
+    pub fn denial<'a>(&self, ceilings: &'a [Document]) -> Option<&'a Source> {
+        ceilings.iter().find_map(|ceiling| ceiling.denial(&self.spec.name))
+    }
+
+    /// The grant under the workspace's `ceilings`.
+    pub fn grant_under(&self, ceilings: &[Document]) -> Grant {
+        ceilings.iter().fold(Grant::clone(&self.grant), Grant::under)
+    }
+
+    /// The grant in a workspace; none if its ceilings do not let the tool run.
     pub(crate) fn grant_in(&self, workspace: &Workspace) -> Option<Grant> {
         let ceilings = workspace.ceilings().ok()?;
-        let may_run = ceilings.iter().all(|ceiling| ceiling.denial(&self.spec.name).is_none());
-        may_run.then(|| ceilings.iter().fold(Grant::clone(&self.grant), Grant::under))
+        self.denial(&ceilings).is_none().then(|| self.grant_under(&ceilings))
     }
 
     /// The grant under the workspace's `ceilings`, compiled.
@@ -253,11 +262,16 @@ impl Offered {
         match &*cached {
             Some((versions, rules)) if *versions >= ceilings.len() => rules.clone(),
             _ => {
-                let grant = ceilings.iter().fold(Grant::clone(&self.grant), Grant::under);
+                let grant = self.grant_under(ceilings);
                 let rules = Arc::new(toolcell_fs::rules(grant.into(), places.clone()));
                 *cached = Some((ceilings.len(), rules.clone()));
                 rules
             }
         }
     }
+}
+
+/// The refusal of a tool that `deny_tools` names at `source`.
+pub(crate) fn denied_by_ceiling(tool: &str, source: &Source) -> String {
+    format!("Refused: `{tool}` may not run: a ceiling has it in deny_tools ({source}).")
 }

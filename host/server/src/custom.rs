@@ -83,24 +83,17 @@ struct Stamp {
     path: PathBuf,
     size: u64,
     modified: Option<SystemTime>,
-    identity: (u64, i64, i64),
+    change: (u64, i64),
 }
 
 impl Stamp {
     fn of(path: &Path) -> Option<Self> {
         let found = path.metadata().ok()?;
-        #[cfg(unix)]
-        let identity = {
-            use std::os::unix::fs::MetadataExt;
-            (found.ino(), found.ctime(), found.ctime_nsec())
-        };
-        #[cfg(not(unix))]
-        let identity = Default::default();
         Some(Self {
             path: path.to_owned(),
             size: found.len(),
             modified: found.modified().ok(),
-            identity,
+            change: toolcell_fs::change_mark(&found),
         })
     }
 }

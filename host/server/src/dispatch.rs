@@ -9,6 +9,7 @@ use toolcell_policy::Limits;
 use toolcell_runtime::{Invocation, Monitor, Refused, StopReason};
 
 use crate::audit::Record;
+use crate::catalog::denied_by_ceiling;
 use crate::host::MAX_CALLS;
 use crate::jobs::Job;
 use crate::reply::{Budget, Outcome};
@@ -122,10 +123,8 @@ impl Session {
         let workspace = host.fix_workspace(root).map_err(Reply::error)?;
         record.workspace = workspace.path.to_string_lossy().into_owned();
         let ceilings = host.ceilings(workspace).map_err(Reply::error)?;
-        if let Some(source) = ceilings.iter().find_map(|ceiling| ceiling.denial(name)) {
-            let text = format!(
-                "Refused: `{name}` may not run: a ceiling has it in deny_tools ({source})."
-            );
+        if let Some(source) = tool.denial(&ceilings) {
+            let text = denied_by_ceiling(name, source);
             return Err(refuse(record, format!("deny_tools ({source})"), text));
         }
         let rules = tool.rules(catalog.places(&host.options.locations, workspace), &ceilings);

@@ -274,8 +274,8 @@ impl Host {
         self.runtime.regrant(&|client, tool| {
             let ceilings = ceilings.as_ref().ok()?;
             let offer = catalog.offer(clients.get(client)?.as_deref()).ok()?;
-            let is_denied = ceilings.iter().any(|ceiling| ceiling.denial(tool).is_some());
-            Some(offer.find(tool).filter(|_| !is_denied)?.rules(places, ceilings))
+            let tool = offer.find(tool).filter(|tool| tool.denial(ceilings).is_none())?;
+            Some(tool.rules(places, ceilings))
         });
     }
 

@@ -28,7 +28,7 @@ mod toolbox;
 mod upkeep;
 mod workspace;
 
-pub use approval::{Answer, Question};
+pub use approval::{Answer, Question, harmless};
 pub use catalog::{Catalog, Loaded, Offer, Offered};
 pub use custom::{PluginState, PluginStatus, check_plugin_name, read_component};
 pub use host::{BuiltIn, Host, Options, StartError};

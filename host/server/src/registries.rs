@@ -53,7 +53,8 @@ struct File {
     path: PathBuf,
     role: Role,
     must_exist: bool,
-    good: Option<Document>,
+    /// The rules in force, and the bytes that they were parsed from.
+    good: Option<(Document, Vec<u8>)>,
     /// Since when a file that had rules has been empty or missing.
     blank_since: Option<Instant>,
 }
@@ -97,14 +98,18 @@ impl Files {
     fn registry(&self) -> Registry {
         Registry {
             built_in: self.built_in.clone(),
-            user: self.user.good.clone().unwrap_or_default(),
+            user: self.user.document().unwrap_or_default(),
             user_file: self.user.path.to_string_lossy().into(),
-            ceilings: self.ceilings.iter().filter_map(|file| file.good.clone()).collect(),
+            ceilings: self.ceilings.iter().filter_map(File::document).collect(),
         }
     }
 }
 
 impl File {
+    fn document(&self) -> Option<Document> {
+        self.good.as_ref().map(|(document, _)| document.clone())
+    }
+
     fn refresh(&mut self) -> Result<(), String> {
         let bytes = read(&self.path)?;
         let is_blank = bytes.as_ref().is_none_or(Vec::is_empty) && self.good.is_some();
@@ -113,7 +118,10 @@ impl File {
             _ if self.blank_since.is_some_and(|since| since.elapsed() < SAVING_TIME) => {
                 return Ok(());
             }
-            Some(bytes) => Some(parse(&self.path, &bytes, self.role)?),
+            Some(bytes) if self.good.as_ref().is_some_and(|(_, parsed)| *parsed == bytes) => {
+                return Ok(());
+            }
+            Some(bytes) => Some((parse(&self.path, &bytes, self.role)?, bytes)),
             None if self.must_exist => {
                 return Err(format!("{} does not exist", self.path.display()));
             }

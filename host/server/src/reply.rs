@@ -41,6 +41,12 @@ pub enum Verdict {
     Cancelled,
 }
 
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
 /// A call's answer.
 #[derive(Debug, Clone, Default)]
 pub struct Reply {

@@ -262,7 +262,6 @@ fn jobs(session: &Session) -> String {
             format!("{} {}: running for {} s", job.id, job.tool, job.started.elapsed().as_secs())
         }
         Some((time, verdict)) => {
-            let verdict = format!("{verdict:?}").to_lowercase();
             format!(
                 "{} {}: ended after {} s ({verdict})",
                 job.id,

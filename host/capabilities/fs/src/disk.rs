@@ -97,15 +97,19 @@ pub(crate) fn nanoseconds(time: SystemTime) -> i64 {
 
 /// Opens a directory by an absolute path that must hold no link.
 pub(crate) fn open_directory(path: &Path) -> io::Result<Dir> {
-    let is_name = |component: &Component<'_>| matches!(component, Component::Normal(_));
-    let root: PathBuf = path.components().take_while(|component| !is_name(component)).collect();
-    let root = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
-    let mut names = path.components().filter(is_name);
-    names.try_fold(root, |directory, name| directory.open_dir_nofollow(name)).map_err(|error| {
+    os::open_directory_at_once(path).unwrap_or_else(|| open_name_by_name(path)).map_err(|error| {
         let is_in_the_way =
             error.kind() == io::ErrorKind::NotADirectory || os::is_link_error(&error);
         if is_in_the_way { io::ErrorKind::NotFound.into() } else { error }
     })
+}
+
+fn open_name_by_name(path: &Path) -> io::Result<Dir> {
+    let is_name = |component: &Component<'_>| matches!(component, Component::Normal(_));
+    let root: PathBuf = path.components().take_while(|component| !is_name(component)).collect();
+    let root = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
+    let mut names = path.components().filter(is_name);
+    names.try_fold(root, |directory, name| directory.open_dir_nofollow(name))
 }
 
 /// Options that follow no link and do not wait for the other end of a FIFO.
@@ -184,4 +188,23 @@ pub(crate) fn governing<'a>(directory: &'a Path, workspace: &Path) -> Vec<&'a Pa
         }
     }
     directories
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neither_way_of_opening_a_directory_follows_a_link() {
+        let temporary = tempfile::tempdir().unwrap();
+        let root = crate::real_path(temporary.path());
+        std::fs::create_dir_all(root.join("real/inner")).unwrap();
+        std::os::unix::fs::symlink("real", root.join("link")).unwrap();
+        for open in [open_directory, open_name_by_name] {
+            assert_eq!(list(&open(&root.join("real")).unwrap()).unwrap().len(), 1);
+            for path in ["link", "link/inner", "missing"] {
+                assert!(open(&root.join(path)).is_err(), "{path}");
+            }
+        }
+    }
 }

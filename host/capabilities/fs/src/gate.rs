@@ -160,7 +160,9 @@ impl Transaction {
     ) -> Result<PathBuf> {
         self.interrupt.check()?;
         let workspace = self.rules.places().workspace.clone();
-        let resolved = resolve(workspace, path, last, |path| match staged.node(path) {
+        // The workspace's own path is resolved already.
+        let inside = path.strip_prefix(&workspace).unwrap_or(path);
+        let resolved = resolve(workspace, inside, last, |path| match staged.node(path) {
             Some(Node::Symlink(target)) => Some(target.clone()),
             Some(_) => None,
             // The second look cannot pass through a link that this call has replaced.

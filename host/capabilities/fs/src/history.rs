@@ -10,7 +10,7 @@ use crate::disk::Kind;
 use crate::gate::LastLink;
 use crate::record::{State, Step, StoredRecord};
 use crate::transaction::{Content, Node, Staged};
-use crate::{Error, OpenFile, Result, Transaction, WritablePath, os};
+use crate::{Error, OpenFile, Result, Transaction, WritablePath, replace_private};
 
 /// One committed call.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -248,13 +248,8 @@ impl Replay<'_> {
         };
         let directory = self.files.store.redo_directory(self.id);
         let contents = self.files.open_content(path, content)?;
-        let save = || {
-            os::create_private_directories(&directory)?;
-            let mut file = tempfile::NamedTempFile::new_in(&directory)?;
-            contents.copy_to(&mut file)?;
-            file.persist(directory.join(sha256)).map(drop).map_err(|failure| failure.error)
-        };
-        save().map_err(|error| Error::io(directory.display(), error))
+        replace_private(&directory.join(sha256), |file| contents.copy_to(file))
+            .map_err(|error| Error::io(directory.display(), error))
     }
 
     fn changed(&self, path: &Path) -> Error {

@@ -1,7 +1,30 @@
 //! What differs between operating systems.
 
-pub use imp::create_private_directories;
+use std::io;
+use std::path::Path;
+
+use cap_std::fs::Dir;
 pub(crate) use imp::*;
+pub use imp::{change_mark, create_private_directories, is_open_to_others, keep_owner};
+
+/// Opens a directory by a path without links in one system call; none if the system cannot.
+#[cfg(target_os = "linux")]
+pub(crate) fn open_directory_at_once(path: &Path) -> Option<io::Result<Dir>> {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    use rustix::io::Errno;
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    match openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        Ok(directory) => Some(Ok(directory.into())),
+        Err(error @ (Errno::NOENT | Errno::NOTDIR | Errno::LOOP)) => Some(Err(error.into())),
+        // The kernel may be too old for this call, or the path too long.
+        Err(_) => None,
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn open_directory_at_once(_path: &Path) -> Option<io::Result<Dir>> {
+    None
+}
 
 #[cfg(unix)]
 mod imp {
@@ -47,6 +70,28 @@ mod imp {
 
     pub fn create_private(options: &mut OpenOptions) {
         options.mode(0o600);
+    }
+
+    pub fn create_private_at_path(options: &mut std::fs::OpenOptions) {
+        std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
+    }
+
+    /// Whether any user but the owner may open a file.
+    pub fn is_open_to_others(file: &std::fs::Metadata) -> bool {
+        file.permissions().mode() & 0o077 != 0
+    }
+
+    /// What tells a file from one of the same size and time that has taken its place.
+    pub fn change_mark(file: &std::fs::Metadata) -> (u64, i64) {
+        let Identity { inode, changed_ns, .. } =
+            identity(&Metadata::from_just_metadata(file.clone()));
+        (inode.1, changed_ns)
+    }
+
+    /// Gives a new file the owner of an old one, if this user may.
+    pub fn keep_owner(new: &File, old: &std::fs::Metadata) {
+        use std::os::unix::fs::MetadataExt;
+        let _ = set_owner(new, (old.uid(), old.gid()));
     }
 
     /// Makes a directory and its parents, for this user alone.
@@ -126,6 +171,21 @@ mod imp {
     }
 
     pub fn create_private(_options: &mut OpenOptions) {}
+
+    pub fn create_private_at_path(_options: &mut std::fs::OpenOptions) {}
+
+    /// Whether any user but the owner may open a file. Its ACL is that of the user's profile.
+    pub fn is_open_to_others(_file: &std::fs::Metadata) -> bool {
+        false
+    }
+
+    /// What tells a file from one of the same size and time that has taken its place.
+    pub fn change_mark(file: &std::fs::Metadata) -> (u64, i64) {
+        (0, file.created().map_or(0, crate::disk::nanoseconds))
+    }
+
+    /// Gives a new file the owner of an old one, if this user may.
+    pub fn keep_owner(_new: &File, _old: &std::fs::Metadata) {}
 
     /// Makes a directory and its parents, for this user alone.
     pub fn create_private_directories(path: &Path) -> io::Result<()> {

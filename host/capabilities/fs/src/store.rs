@@ -20,7 +20,7 @@ use sha2::{Digest, Sha256};
 use toolcell_policy::HistoryLimits;
 
 use crate::spool::hex;
-use crate::{Error, Interrupt, Result, commit, os};
+use crate::{Error, Interrupt, Result, append_private, commit, os};
 
 /// A small record takes a whole block.
 const BLOCK_BYTES: u64 = 4096;
@@ -170,9 +170,7 @@ fn entries(directory: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
 
 /// Locks the journal. Any record in it is then a dead process's, and is settled.
 fn lock_journal(journal: &Path, interrupt: &Interrupt) -> Result<CommitLock> {
-    let open = || File::options().append(true).create(true).open(journal.join("lock"));
-    let file = open().or_else(|_| os::create_private_directories(journal).and_then(|()| open()));
-    let file = file.map_err(|error| {
+    let file = append_private(&journal.join("lock")).map_err(|error| {
         Error::System(format!("cannot keep a journal in {}: {error}", journal.display()))
     })?;
     acquire(&file, interrupt)?;

@@ -59,7 +59,8 @@ impl SettingsFile {
         new.write_all(self.contents().as_bytes())?;
         if let Ok(old) = fs::metadata(&target) {
             ensure!(!old.permissions().readonly(), "it is read-only");
-            keep_owner(new.as_file(), &old);
+            // Under `sudo`, the user must still own their settings.
+            toolcell_fs::keep_owner(new.as_file(), &old);
             new.as_file().set_permissions(old.permissions())?;
         }
         new.as_file().sync_all()?;
@@ -98,13 +99,3 @@ impl SettingsFile {
         contents
     }
 }
-
-/// Under `sudo`, the user must still own their settings.
-#[cfg(unix)]
-fn keep_owner(new: &fs::File, old: &fs::Metadata) {
-    use std::os::unix::fs::MetadataExt;
-    let _ = std::os::unix::fs::fchown(new, Some(old.uid()), Some(old.gid()));
-}
-
-#[cfg(not(unix))]
-fn keep_owner(_new: &fs::File, _old: &fs::Metadata) {}

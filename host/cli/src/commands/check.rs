@@ -53,7 +53,7 @@ impl Check {
             }
         }
         for tool in &offer.tools {
-            let grant = ceilings.iter().fold(Grant::clone(&tool.grant), Grant::under);
+            let grant = tool.grant_under(&ceilings);
             // Outside a project, what is said of programs holds for any workspace.
             let places = workspace.map(|workspace| {
                 catalog.places(&session.host.options.locations, workspace).clone()

@@ -50,12 +50,12 @@ impl Explain {
             Ok(workspace) => {
                 say(&format!("${{workspace}} is {}.", workspace.path.display()));
                 let ceilings = workspace.ceilings().map_err(anyhow::Error::msg)?;
-                if let Some(source) = ceilings.iter().find_map(|ceiling| ceiling.denial(name)) {
+                if let Some(source) = tool.denial(&ceilings) {
                     say(&format!(
                         "It may not run here: a ceiling has it in deny_tools ({source})."
                     ));
                 }
-                grant = ceilings.iter().fold(grant, Grant::under);
+                grant = tool.grant_under(&ceilings);
                 places = catalog.places(&session.host.options.locations, workspace).clone();
             }
             Err(fault) => complain(&fault),

@@ -1,7 +1,5 @@
 //! Arguments as a person must see them to judge a call.
 
-use std::fmt::Write;
-
 use serde_json::{Map, Value};
 
 /// A longer value loses its middle, visibly.
@@ -13,20 +11,21 @@ pub(super) fn arguments(arguments: &Map<String, Value>) -> String {
         return "  (no arguments)\n".to_owned();
     }
     let line = |(name, value): (&String, &Value)| {
-        format!("  {}: {}\n", visible(name), shortened(&visible(&value.to_string())))
+        format!("  {}: {}\n", harmless(name), shortened(&harmless(&value.to_string())))
     };
     arguments.iter().map(line).collect()
 }
 
-/// Spells out what would move a terminal's cursor, reorder text or take no room.
-pub(super) fn visible(text: &str) -> String {
+/// A stranger's text, with whatever would move a terminal's cursor, reorder text or take no room
+/// spelt out.
+pub fn harmless(text: &str) -> String {
     let mut shown = String::new();
     for character in text.chars() {
         let is_unseen = matches!(character,
             '\u{AD}' | '\u{61C}' | '\u{200B}'..='\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2060}'..='\u{206F}'
             | '\u{FEFF}' | '\u{E0000}'..='\u{E007F}');
         if is_unseen || character.is_control() {
-            let _ = write!(shown, "{}", character.escape_unicode());
+            shown.extend(character.escape_default());
         } else {
             shown.push(character);
         }

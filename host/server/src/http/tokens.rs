@@ -1,7 +1,7 @@
 //! The bearer tokens, in a file that only its owner can read.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -88,7 +88,7 @@ impl TokenFile {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Tokens::new()),
             file => file.map_err(|error| self.error(error))?,
         };
-        if file.metadata().is_ok_and(|found| is_open_to_others(&found)) {
+        if file.metadata().is_ok_and(|found| toolcell_fs::is_open_to_others(&found)) {
             return Err(self
                 .error("other users can open it. Run `chmod 600` on it, then rotate the tokens"));
         }
@@ -113,12 +113,9 @@ impl TokenFile {
 
     /// Loads, changes and saves under a lock, so that two commands lose nothing of each other's.
     pub fn update<T>(&self, change: impl FnOnce(&mut Tokens) -> T) -> Result<T, TokenError> {
-        let lock = || -> io::Result<File> {
-            toolcell_fs::create_private_directories(&self.directory)?;
-            let file = File::create(self.directory.join("tokens.lock"))?;
-            file.lock().map(|()| file)
-        };
-        let _lock = lock().map_err(|error| self.error(error))?;
+        let lock = toolcell_fs::append_private(&self.directory.join("tokens.lock"));
+        let lock = lock.and_then(|file| file.lock().map(|()| file));
+        let _lock = lock.map_err(|error| self.error(error))?;
         let before = self.load()?;
         let mut tokens = before.clone();
         let answer = change(&mut tokens);
@@ -129,22 +126,10 @@ impl TokenFile {
     }
 
     fn save(&self, tokens: &Tokens) -> io::Result<()> {
-        // A temporary file has mode 0600 from its first moment.
-        let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
-        serde_json::to_writer_pretty(&mut file, &Stored { version: VERSION, tokens })?;
-        file.write_all(b"\n")?;
-        file.as_file().sync_all()?;
-        file.persist(self.path())?;
-        Ok(())
+        toolcell_fs::replace_private(&self.path(), |file| {
+            serde_json::to_writer_pretty(&mut *file, &Stored { version: VERSION, tokens })?;
+            file.write_all(b"\n")?;
+            file.sync_all()
+        })
     }
-}
-
-#[cfg(unix)]
-fn is_open_to_others(file: &fs::Metadata) -> bool {
-    std::os::unix::fs::MetadataExt::mode(file) & 0o077 != 0
-}
-
-#[cfg(not(unix))]
-fn is_open_to_others(_file: &fs::Metadata) -> bool {
-    false
 }

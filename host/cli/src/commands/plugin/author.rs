@@ -119,16 +119,9 @@ pub fn build(folder: &Path) -> Result<()> {
 
 /// Writes a file so that a server never sees half of it. An existing file keeps its mode.
 pub fn replace_file(path: &Path, contents: &[u8]) -> Result<()> {
-    let write = || -> std::io::Result<()> {
-        let folder = path.parent().unwrap_or(Path::new("."));
-        toolcell_fs::create_private_directories(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    let written = toolcell_fs::replace_private(path, |file| {
         file.write_all(contents)?;
-        if let Ok(old) = path.metadata() {
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        file.persist(path)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+        path.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()))
+    });
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
