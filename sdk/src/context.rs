@@ -15,7 +15,7 @@ mod host {
 
 pub use host::{
     Level, SavedOutput, dry_run, emit, fallback_encoding, instance_input, log, now_ms, parallelism,
-    progress, random, remaining_ms, run_instances, sleep, workspace,
+    progress, random, remaining_ms, run_instances, sha256, sleep, workspace,
 };
 
 /// How many characters of text reach the caller before the host cuts the rest.

@@ -69,3 +69,7 @@ pub mod bindings {
         default_bindings_module: "::toolcell_sdk::bindings",
     });
 }
+
+#[cfg(all(feature = "allocator", target_family = "wasm"))]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;

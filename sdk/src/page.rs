@@ -28,7 +28,7 @@ impl Page {
 
     /// A page of `room` characters.
     pub fn with_room(room: usize) -> Self {
-        Self { text: String::new(), room }
+        Self { text: String::with_capacity(room.min(8 << 10)), room }
     }
 
     /// The characters that still fit.
@@ -45,7 +45,7 @@ impl Page {
     /// makes progress.
     #[must_use]
     pub fn push(&mut self, line: &str) -> bool {
-        let needed = line.chars().count() + 1;
+        let needed = 1 + if line.is_ascii() { line.len() } else { line.chars().count() };
         if needed > self.room && !self.is_empty() {
             return false;
         }

@@ -2,7 +2,7 @@
 
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::{Error, Output, Result};
 
@@ -13,8 +13,9 @@ pub struct Tool {
     name: &'static str,
     schema: fn() -> Value,
     run: Run,
-    /// The optional parts of the tool's manifest.
-    extras: Value,
+    /// The optional parts of the tool's manifest, each with the keys that lead to it. Every call
+    /// declares the tools anew, so they are put together only for `describe`.
+    extras: Vec<(Vec<String>, Value)>,
 }
 
 impl Tool {
@@ -29,45 +30,45 @@ impl Tool {
                 .map_err(|error| Error::invalid(error).within("bad arguments"))?;
             run(arguments).map(Into::into)
         };
-        Self { name, schema: schema_of::<A>, run: Box::new(run), extras: json!({}) }
+        Self { name, schema: schema_of::<A>, run: Box::new(run), extras: Vec::new() }
+    }
+
+    fn with(mut self, keys: &[&str], value: impl Into<Value>) -> Self {
+        self.extras.push((keys.iter().map(|&key| key.to_owned()).collect(), value.into()));
+        self
     }
 
     /// Accepts `alias`, without listing it, wherever `argument` is declared. The host already treats
     /// `path` and `file_path` as each other's aliases.
     #[must_use]
-    pub fn alias(mut self, alias: &str, argument: &str) -> Self {
-        self.extras["aliases"][alias] = argument.into();
-        self
+    pub fn alias(self, alias: &str, argument: &str) -> Self {
+        self.with(&["aliases", alias], argument)
     }
 
     /// Accepts `alias`, without listing it, for one value of an enum argument.
     #[must_use]
-    pub fn value_alias(mut self, argument: &str, alias: &str, value: &str) -> Self {
-        self.extras["value_aliases"][argument][alias] = value.into();
-        self
+    pub fn value_alias(self, argument: &str, alias: &str, value: &str) -> Self {
+        self.with(&["value_aliases", argument, alias], value)
     }
 
     /// Has these arguments masked in logs and prompts.
     #[must_use]
-    pub fn secrets(mut self, arguments: &[&str]) -> Self {
-        self.extras["secret_arguments"] = arguments.into();
-        self
+    pub fn secrets(self, arguments: &[&str]) -> Self {
+        self.with(&["secret_arguments"], arguments)
     }
 
     /// Names the optional arguments of one value of `operation`, so that `toolbox describe` can show
     /// only those.
     #[must_use]
-    pub fn operation(mut self, operation: &str, arguments: &[&str]) -> Self {
-        self.extras["operations"][operation] = arguments.into();
-        self
+    pub fn operation(self, operation: &str, arguments: &[&str]) -> Self {
+        self.with(&["operations", operation], arguments)
     }
 
     /// Asks the admin for a registry key, such as `request("net.http", ["https://example.com"])`.
     /// It is only a request: the registry decides.
     #[must_use]
-    pub fn request(mut self, key: &str, value: impl Into<Value>) -> Self {
-        self.extras["grant"][key] = value.into();
-        self
+    pub fn request(self, key: &str, value: impl Into<Value>) -> Self {
+        self.with(&["grant", key], value)
     }
 
     /// Asks to read the workspace.
@@ -85,12 +86,13 @@ impl Tool {
     fn manifest(&self) -> Value {
         let mut schema = (self.schema)();
         let description = schema.as_object_mut().and_then(|root| root.shift_remove("description"));
-        let mut manifest = Map::new();
-        manifest.insert("name".into(), self.name.into());
-        manifest.insert("description".into(), description.unwrap_or_else(|| "".into()));
-        manifest.insert("input_schema".into(), schema);
-        manifest.extend(self.extras.as_object().cloned().unwrap_or_default());
-        manifest.into()
+        let description = description.unwrap_or_else(|| "".into());
+        let mut manifest =
+            json!({ "name": self.name, "description": description, "input_schema": schema });
+        for (keys, value) in &self.extras {
+            *keys.iter().fold(&mut manifest, |part, key| &mut part[key]) = value.clone();
+        }
+        manifest
     }
 }
 

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub const TARGET: &str = "wasm32-unknown-unknown";
+/// The heap is for the SDK's `allocator` feature: growing a memory takes system calls.
+const RUSTFLAGS: [&str; 2] = ["-Ctarget-feature=+simd128", "-Clink-arg=--initial-heap=262144"];
 /// The nearest release for which conda-forge has the wasm standard library.
 const CONDA_RUST: &str = "1.96.0";
 
@@ -92,7 +94,7 @@ pub fn cargo_build(rustc: &Path) -> Command {
         .env("RUSTC", rustc)
         .env("RUSTC_WRAPPER", "")
         .env("RUSTC_WORKSPACE_WRAPPER", "")
-        .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+simd128");
+        .env("CARGO_ENCODED_RUSTFLAGS", RUSTFLAGS.join("\x1f"));
     cargo
 }
 

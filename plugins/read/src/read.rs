@@ -35,7 +35,10 @@ pub fn read(args: Read) -> Result<Output> {
 pub fn read_into(page: Page, args: &Read) -> Result<Output> {
     args.check()?;
     let opened = Opened::new(&args.file_path)?;
-    let charset = opened.charset(args.encoding.as_deref())?;
+    let charset = match args.encoding.as_deref() {
+        None if opened.reads_the_same_under_any_setting() => Some(Charset::UTF_8),
+        named => opened.charset(named)?,
+    };
     let format = image::Format::of(&opened.head).filter(|_| args.encoding.is_none());
     let mut output = match (format, charset) {
         (Some(format), _) => image::show(&opened, format)?,

@@ -34,6 +34,12 @@ impl Opened {
         self.file.size() <= WHOLE_BYTES
     }
 
+    /// Whether it is plain lines of UTF-8, so that no `.editorconfig` need be looked for. A text with
+    /// no line end could still be declared to be UTF-16.
+    pub fn reads_the_same_under_any_setting(&self) -> bool {
+        self.is_whole() && self.head.contains(&b'\n') && text::is_plain(&self.head)
+    }
+
     /// The named or else the detected charset, or `None` for a binary file.
     pub fn charset(&self, named: Option<&str>) -> Result<Option<Charset>> {
         Ok(match named {

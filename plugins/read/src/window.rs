@@ -34,16 +34,20 @@ pub fn fill(mut page: Page, stream: &mut dyn BufRead, request: &Request) -> Resu
     if skipped < column - 1 {
         bail!("column {column} is past the end of line {number}, which has {skipped} characters");
     }
-    let (mut lines, mut bytes) = (0, Vec::new());
+    let (mut lines, mut bytes, mut shown) = (0, Vec::new(), String::new());
     while lines < request.lines && !stream.fill_buf()?.is_empty() {
-        let prefix = text::numbered(number + lines as i64, "");
-        let room = page.room().saturating_sub(prefix.len() + 1).max(1) as u64;
+        shown.clear();
+        text::push_number(&mut shown, number + lines as i64);
+        let room = page.room().saturating_sub(shown.len() + 1).max(1) as u64;
         bytes.clear();
         let taken = advance(stream, terminator, room, Some(&mut bytes))?;
         let is_whole = take_line_end(stream, terminator)?;
-        let line = String::from_utf8_lossy(&bytes);
-        let line = line.strip_suffix('\r').filter(|_| is_whole).unwrap_or(&line);
-        if !is_whole && lines > 0 || !page.push(&(prefix + line)) {
+        let line = bytes.strip_suffix(b"\r").filter(|_| is_whole).unwrap_or(&bytes);
+        match std::str::from_utf8(line) {
+            Ok(line) => shown.push_str(line),
+            Err(_) => shown.push_str(&String::from_utf8_lossy(line)),
+        }
+        if !is_whole && lines > 0 || !page.push(&shown) {
             return Ok(Window { page, lines, cut_at: None, has_more: true });
         }
         lines += 1;
@@ -66,7 +70,11 @@ fn advance(
         let buffer = stream.fill_buf()?;
         let mut line = &buffer[..memchr(terminator, buffer).unwrap_or(buffer.len())];
         let starts_character = |byte: &u8| byte & 0xC0 != 0x80;
-        let characters = line.iter().filter(|byte| starts_character(byte)).count() as u64;
+        let characters = if line.is_ascii() {
+            line.len()
+        } else {
+            line.iter().filter(|byte| starts_character(byte)).count()
+        } as u64;
         if count + characters > limit {
             let mut starts = (0..line.len()).filter(|&at| starts_character(&line[at]));
             line = &line[..starts.nth((limit - count) as usize).unwrap_or(line.len())];

@@ -111,7 +111,13 @@ fn head(bytes: &[u8]) -> &[u8] {
 
 /// Counts the control characters that text does not use.
 fn controls(bytes: &[u8]) -> usize {
-    bytes.iter().filter(|byte| matches!(byte, 0..=6 | 0x0E..=0x19 | 0x1C..=0x1F)).count()
+    let is_control =
+        |&byte: &u8| (byte <= 6) | (byte.wrapping_sub(0x0E) <= 0x0B) | (byte & !3 == 0x1C);
+    // Sums that fit a byte, of tests with no branch, are taken sixteen at a time.
+    let count = |chunk: &[u8]| {
+        chunk.iter().fold(0_u8, |sum, byte| sum.wrapping_add(is_control(byte).into()))
+    };
+    bytes.chunks(240).map(|chunk| usize::from(count(chunk))).sum()
 }
 
 /// Drops the end of a sample back to a byte that is a character of its own in every encoding.
@@ -188,6 +194,14 @@ mod tests {
         ("windows-1255", "אנחנו קוראים את קובץ ההגדרות ומציגים את הערך."),
         ("UTF-8", "naïve — déjà vu"),
     ];
+
+    #[test]
+    fn controls_are_those_that_text_does_not_use() {
+        for byte in 0..=u8::MAX {
+            let is_control = matches!(byte, 0..=6 | 0x0E..=0x19 | 0x1C..=0x1F);
+            assert_eq!(controls(&[byte; 1000]), 1000 * usize::from(is_control), "{byte}");
+        }
+    }
 
     #[test]
     fn one_bad_line_rules_no_encoding_out() {

@@ -32,8 +32,9 @@ impl Document {
     /// The bytes of the file at `path` or its one look-alike. One that is too large is not read.
     pub fn read(path: &str) -> Result<Located<Vec<u8>>> {
         locate(path, |path| {
-            check_size(path, fs::stat(path)?.size)?;
-            fs::read(path)
+            let file = fs::File::open(path)?;
+            check_size(path, file.size())?;
+            file.read_at(0, file.size() as usize)
         })
     }
 
@@ -112,21 +113,21 @@ impl Document {
 
     /// Makes the changes, in memory. After an error the document is as it was.
     pub fn apply(&mut self, splices: &Splices) -> Result<()> {
+        let Some(bytes) = &self.raw else {
+            splices.apply_in_place(&mut self.text);
+            return Ok(());
+        };
         let text = splices.apply_to(&self.text);
-        if let Some(bytes) = &self.raw {
-            let bytes =
-                raw::splice(bytes, self.charset, splices).map_err(|e| e.within(&self.path))?;
-            if self.charset.decode(&bytes) != text {
-                bail!(
-                    "{}: the new text would merge with a byte next to it that is not valid {}; \
-                     replace that byte (it reads as U+FFFD) too",
-                    self.path,
-                    self.charset
-                );
-            }
-            self.raw = Some(bytes);
+        let bytes = raw::splice(bytes, self.charset, splices).map_err(|e| e.within(&self.path))?;
+        if self.charset.decode(&bytes) != text {
+            bail!(
+                "{}: the new text would merge with a byte next to it that is not valid {}; \
+                 replace that byte (it reads as U+FFFD) too",
+                self.path,
+                self.charset
+            );
         }
-        self.text = text;
+        (self.raw, self.text) = (Some(bytes), text);
         Ok(())
     }
 

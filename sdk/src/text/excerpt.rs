@@ -15,6 +15,22 @@ pub fn numbered(number: impl std::fmt::Display, line: &str) -> String {
     format!("{number:>6}\t{line}")
 }
 
+/// Appends what [`numbered`] puts in front of a line, several times as fast.
+pub fn push_number(text: &mut String, number: i64) {
+    let mut digits = [b' '; 20];
+    let (mut rest, mut start) = (number.unsigned_abs(), digits.len());
+    while rest > 0 || start == digits.len() {
+        start -= 1;
+        (digits[start], rest) = (b'0' + (rest % 10) as u8, rest / 10);
+    }
+    if number < 0 {
+        start -= 1;
+        digits[start] = b'-';
+    }
+    text.extend(digits[start.min(digits.len() - 6)..].iter().copied().map(char::from));
+    text.push('\t');
+}
+
 /// Gives the line numbers of rising offsets in one pass.
 pub struct LineCounter<'a> {
     text: &'a [u8],
@@ -71,4 +87,16 @@ pub(super) fn clip(line: &str, focus: usize) -> Cow<'_, str> {
     let kept = &line[start..length.map_or(line.len(), |length| start + length)];
     let mark = |is_cut: bool| if is_cut { "…" } else { "" };
     format!("{}{kept}{}", mark(start > 0), mark(length.is_some())).into()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn both_ways_of_numbering_agree() {
+        for number in [0, 7, -7, 10, 999_999, -99_999, -100_000, 1_000_000, i64::MAX, i64::MIN] {
+            let mut text = String::new();
+            super::push_number(&mut text, number);
+            assert_eq!(text, super::numbered(number, ""));
+        }
+    }
 }

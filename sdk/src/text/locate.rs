@@ -41,7 +41,11 @@ pub fn shown(path: &str) -> String {
     if path.starts_with('/') || path.contains("..") {
         return fs::resolve(path).unwrap_or_else(|_| path.to_owned());
     }
-    path.trim_start_matches("./").to_owned()
+    let mut path = path;
+    while let Some(rest) = path.strip_prefix("./") {
+        path = rest.trim_start_matches('/');
+    }
+    path.to_owned()
 }
 
 fn look_alike(path: &str) -> Result<Option<String>> {

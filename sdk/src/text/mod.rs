@@ -47,7 +47,7 @@ pub use diff::{Change, changed_lines};
 pub use document::Document;
 pub use editorconfig::EditorConfig;
 pub use encoding_rs;
-pub use excerpt::{LineCounter, excerpt, numbered};
+pub use excerpt::{LineCounter, excerpt, numbered, push_number};
 pub use find::{Differences, Match, find_loosely};
 pub use fold::folded;
 pub use hash::{check_hash, hash};

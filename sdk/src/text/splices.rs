@@ -74,6 +74,17 @@ impl Splices {
         self.items.iter().any(|(old, _)| old.start < range.end && range.start < old.end)
     }
 
+    /// [`Splices::apply_to`] without a second copy of the text, where that is as quick.
+    pub(super) fn apply_in_place(&self, text: &mut String) {
+        match &self.items[..] {
+            [(range, _)] => {
+                text.reserve_exact(self.inserted.len().saturating_sub(range.len()));
+                text.replace_range(range.clone(), &self.inserted);
+            }
+            _ => *text = self.apply_to(text),
+        }
+    }
+
     pub(super) fn apply_to(&self, text: &str) -> String {
         let (mut result, mut kept) = (String::with_capacity(text.len() + self.inserted.len()), 0);
         for (range, new) in self.iter() {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use sha2::{Digest, Sha256};
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker, Resource};
 
@@ -94,6 +95,11 @@ impl context::Host for Instance {
         Ok(getrandom::fill(&mut bytes)
             .map(|()| bytes)
             .map_err(|error| Error::Other(error.to_string())))
+    }
+
+    fn sha256(&mut self, data: Vec<u8>) -> Result<Vec<u8>> {
+        self.call()?;
+        Ok(Sha256::digest(data).to_vec())
     }
 
     fn parallelism(&mut self) -> Result<u32> {
