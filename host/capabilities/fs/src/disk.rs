@@ -139,10 +139,19 @@ pub(crate) fn list(directory: &Dir) -> io::Result<Vec<(OsString, Kind)>> {
             Kind::Other => entry.metadata().map_or(Kind::Other, |found| found.file_type().into()),
             kind => kind,
         };
-        entries.push((entry.file_name(), kind));
+        let name = entry.file_name();
+        entries.push((start_of(&name), name, kind));
     }
-    entries.sort_unstable_by(|left, right| left.0.cmp(&right.0));
-    Ok(entries)
+    // Names lie all over the heap. Comparing their starts in place keeps a long listing in the cache.
+    entries.sort_unstable_by(|left, right| (left.0, &left.1).cmp(&(right.0, &right.1)));
+    Ok(entries.into_iter().map(|(_, name, kind)| (name, kind)).collect())
+}
+
+/// A number that sorts as a name's first sixteen bytes do.
+fn start_of(name: &OsStr) -> u128 {
+    let mut start = [0; 16];
+    start.iter_mut().zip(name.as_encoded_bytes()).for_each(|(place, byte)| *place = *byte);
+    u128::from_be_bytes(start)
 }
 
 /// A name in an open directory.

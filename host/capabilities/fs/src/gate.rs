@@ -162,15 +162,26 @@ impl Transaction {
         let workspace = self.rules.places().workspace.clone();
         // The workspace's own path is resolved already.
         let inside = path.strip_prefix(&workspace).unwrap_or(path);
+        let mut last_seen = None;
         let resolved = resolve(workspace, inside, last, |path| match staged.node(path) {
             Some(Node::Symlink(target)) => Some(target.clone()),
             Some(_) => None,
-            // The second look cannot pass through a link that this call has replaced.
-            None => path.read_link().and_then(|_| Spot::at(path)?.read_link()).ok(),
+            None => match path.symlink_metadata().ok()? {
+                // The second look cannot pass through a link that this call has replaced.
+                found if found.is_symlink() => {
+                    Spot::at(path).and_then(|spot| spot.read_link()).ok()
+                }
+                found => {
+                    last_seen = Some((path.to_owned(), found.is_dir()));
+                    None
+                }
+            },
         });
-        let kind = staged.node(&resolved.path).map(Node::kind);
-        let is_dir =
-            kind.map_or_else(|| resolved.path.is_dir(), |kind| kind == Some(Kind::Directory));
+        let is_dir = match (staged.node(&resolved.path), last_seen) {
+            (Some(node), _) => node.kind() == Some(Kind::Directory),
+            (None, Some((path, is_dir))) if path.as_os_str() == resolved.path.as_os_str() => is_dir,
+            (None, _) => resolved.path.is_dir(),
+        };
         self.rules.judge(access, &resolved.path, is_dir)?;
         for spelling in &resolved.spellings {
             self.rules.judge_name(access, spelling, is_dir)?;

@@ -147,7 +147,11 @@ impl Transaction {
     fn add_digest(&self, path: &Path, state: &mut State) -> Result<()> {
         self.interrupt.check()?;
         if let State::File { sha256, .. } = state {
-            *sha256 = self.open_content(path, &Content::Disk(path.to_owned()))?.digest()?;
+            // A commit goes ahead only if what the call has seen still holds.
+            *sha256 = match self.seen.digest(path) {
+                Some(digest) => digest,
+                None => self.open_content(path, &Content::Disk(path.to_owned()))?.digest()?,
+            };
         }
         Ok(())
     }

@@ -73,6 +73,11 @@ impl Seen {
         Ok(())
     }
 
+    /// The digest of a file as it was seen, if one was taken.
+    pub fn digest(&self, path: &Path) -> Option<String> {
+        self.sights()?.by_path.get(path)?.digest.clone()
+    }
+
     /// A path that is no longer as it was seen, if there is one.
     pub fn stale(&self) -> Option<PathBuf> {
         let sights = self.sights()?;
