@@ -33,14 +33,11 @@ pub(crate) enum Exports {
 }
 
 /// Room for one instance. It must outlive the instance's store.
-pub(crate) struct Place<'a> {
-    pub linked: &'a Linked,
-    is_in_pool: bool,
-}
+pub(crate) struct Place(Option<Arc<Engine>>);
 
-impl Drop for Place<'_> {
+impl Drop for Place {
     fn drop(&mut self) {
-        self.linked.engine.places.give_back(self.is_in_pool.into());
+        self.0.iter().for_each(|pooled| pooled.places.give_back(1));
     }
 }
 
@@ -68,10 +65,12 @@ impl Compiled {
     }
 
     /// Finds room for an instance, without waiting.
-    pub fn place(&self) -> Result<Place<'_>, LoadError> {
-        let is_in_pool = self.usual.engine.places.take(1);
-        if is_in_pool || Arc::ptr_eq(&self.usual.engine, &self.on_demand) {
-            return Ok(Place { linked: &self.usual, is_in_pool });
+    pub fn place(&self) -> Result<(&Linked, Place), LoadError> {
+        let engine = &self.usual.engine;
+        if engine.places.take(1) {
+            return Ok((&self.usual, Place(Some(engine.clone()))));
+        } else if Arc::ptr_eq(engine, &self.on_demand) {
+            return Ok((&self.usual, Place(None)));
         }
         let overflow = self.overflow.get_or_init(|| {
             let code = self.usual.pre.component().serialize()?;
@@ -79,7 +78,7 @@ impl Compiled {
             let component = unsafe { Component::deserialize(&self.on_demand.wasm, code) }?;
             Linked::new(self.on_demand.clone(), &component)
         });
-        Ok(Place { linked: overflow.as_ref().map_err(LoadError::clone)?, is_in_pool })
+        Ok((overflow.as_ref().map_err(LoadError::clone)?, Place(None)))
     }
 
     /// Has every running instance look whether its call has been stopped.

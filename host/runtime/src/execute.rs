@@ -83,12 +83,11 @@ impl Runtime {
                 turn = turn => turn,
                 reason = monitor.stopped() => return Err(Failure::Stopped(reason)),
             };
-            let thread = tokio::task::spawn_blocking(move || {
-                attempts(&runtime, &invocation, &compiled, deadline)
-            });
-            thread.await.unwrap_or_else(|panic| {
-                Err(Failure::Error(format!("toolcell itself failed: {panic}")))
-            })
+            let outcome =
+                self.on_thread(move || attempts(&runtime, &invocation, &compiled, deadline));
+            let failed =
+                || Err(Failure::Error("toolcell itself failed during this call.".to_owned()));
+            outcome.await.unwrap_or_else(failed)
         };
         supervise(&supervised, &monitor, deadline.into(), run).await
     }

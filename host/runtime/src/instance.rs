@@ -8,6 +8,7 @@ use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
 
 use crate::call::{Allowance, Call};
 use crate::compiled::{Compiled, Exports, Linked};
+use crate::foreground::drop_at_leisure;
 use crate::interfaces::types::{Content, Error};
 use crate::wasi::Wasi;
 use crate::{Failure, LoadError, Monitor, StopReason};
@@ -18,6 +19,8 @@ const MAX_TRANSFER_BYTES: usize = 64 << 20;
 const MAX_HANDLES: usize = 256;
 pub(crate) const MAX_CORE_INSTANCES: u32 = 500;
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 1 << 20;
+
+const SMALL_MEMORY_BYTES: u64 = 4 << 20;
 
 const DESCRIBE_TIME: Duration = Duration::from_secs(10);
 const DESCRIBE_MEMORY_BYTES: u64 = 256 << 20;
@@ -170,8 +173,7 @@ impl Call {
     /// Runs the tool in a fresh instance, on this thread.
     pub fn run_instance(self: &Arc<Self>, input: Option<String>) -> Result<Content, Failure> {
         let monitor = &self.invocation.monitor;
-        let place = self.compiled.place().map_err(Failure::Unloadable)?;
-        let linked = place.linked;
+        let (linked, place) = self.compiled.place().map_err(Failure::Unloadable)?;
         let mut store = new_store(linked, self.memory.clone(), monitor.clone());
         let wasi = linked.uses_wasi.then(|| Wasi::for_call(self)).transpose();
         let instance = store.data_mut();
@@ -190,11 +192,18 @@ impl Call {
                 }
             }
         });
-        match (monitor.stop_reason(), outcome) {
+        let answer = match (monitor.stop_reason(), outcome) {
             (Some(reason), _) => Err(Failure::Stopped(reason)),
             (None, Ok(answer)) => answer.map_err(Failure::from),
             (None, Err(error)) => Err(Failure::Crashed(explain(&error, store.data()))),
+        };
+        // Its files, children and transactions end now. Clearing a small memory can wait.
+        let instance = store.data_mut();
+        (instance.table, instance.wasi, instance.call) = (ResourceTable::new(), None, None);
+        if instance.memory.held <= SMALL_MEMORY_BYTES {
+            drop_at_leisure((store, place));
         }
+        answer
     }
 }
 
@@ -203,7 +212,10 @@ pub(crate) async fn run_describe(compiled: &Arc<Compiled>) -> Result<String, Loa
     let monitor = Arc::new(Monitor::default());
     let task = tokio::task::spawn_blocking({
         let (compiled, monitor) = (compiled.clone(), monitor.clone());
-        move || describe(compiled.place().map_err(|error| error.0)?.linked, &monitor)
+        move || {
+            let (linked, _place) = compiled.place().map_err(|error| error.0)?;
+            describe(linked, &monitor)
+        }
     });
     let deadline = tokio::time::Instant::now() + DESCRIBE_TIME;
     let outcome = supervise(compiled, &monitor, deadline, task).await;

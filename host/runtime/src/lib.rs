@@ -1,7 +1,7 @@
 //! Runs plugin components on wasmtime.
 //!
 //! A [`Plugin`] is a component's bytes, compiled on first need. [`Runtime::execute`] runs one
-//! [`Invocation`] of it in a fresh instance, on a thread of its own, and commits or discards its
+//! [`Invocation`] of it in a fresh instance, on a thread that may block, and commits or discards its
 //! changes. The files in `interfaces` bind the WIT to the capabilities and hold no logic.
 
 mod cache;
@@ -10,6 +10,7 @@ mod compiled;
 pub mod compiler;
 mod engine;
 mod execute;
+mod foreground;
 mod instance;
 mod interfaces;
 mod monitor;
@@ -20,7 +21,7 @@ mod plugin;
 mod wasi;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use toolcell_policy::FsRules;
 
@@ -38,6 +39,7 @@ pub const ABI_VERSION: &str = "1.0.0";
 /// The engine, the compile cache, and the host objects that outlive calls.
 pub struct Runtime {
     engines: engine::Engines,
+    foreground: OnceLock<Arc<foreground::Foreground>>,
     cache: cache::Cache,
     helpers: toolcell_native::Helpers,
     shells: toolcell_process::Sessions,
@@ -62,6 +64,7 @@ impl Runtime {
     ) -> Arc<Self> {
         Arc::new(Self {
             engines: Default::default(),
+            foreground: OnceLock::new(),
             cache: cache::Cache::new(cache_directory),
             helpers: toolcell_native::Helpers::new(os::own_binary),
             shells: Default::default(),

@@ -1,15 +1,18 @@
-//! MCP on standard input and output. Each has a thread, so that neither can block a call.
+//! MCP on standard input and output.
 
 mod lines;
+mod os;
+mod output;
 
-use std::io::{self, Write};
-use std::sync::mpsc as sync;
+use std::io;
 use std::time::Duration;
 
+use output::Output;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::{RoleServer, ServiceExt};
-use tokio::sync::{mpsc, oneshot};
+use tokio::io::BufReader;
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::Session;
@@ -19,39 +22,23 @@ use crate::mcp::Handler;
 const GRACE: Duration = Duration::from_secs(3);
 const FLUSH_WAIT: Duration = Duration::from_secs(2);
 
-enum Outgoing {
-    Line(Vec<u8>),
-    /// Answered once everything before it has been written.
-    Flush(oneshot::Sender<()>),
-}
-
 struct Pipes {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
-    outgoing: sync::Sender<Outgoing>,
+    output: Output,
     closed: CancellationToken,
 }
 
 /// Serves until the input ends or the output is closed. The caller then shuts the host down.
-pub async fn serve(session: Session) {
+pub async fn serve(session: Session) -> io::Result<()> {
+    session.host.runtime.clone().in_foreground(converse(session)).await
+}
+
+async fn converse(session: Session) {
     let closed = CancellationToken::new();
-    let (outgoing, to_write) = sync::channel();
+    let output = Output::new(closed.clone());
     let (received, incoming) = mpsc::channel(16);
-    let (errors, broken) = (outgoing.clone(), closed.clone());
-    std::thread::spawn(move || write_all(&to_write, &broken));
-    std::thread::spawn(move || {
-        for message in lines::Messages::new(io::stdin().lock()) {
-            let is_heard = match message {
-                Ok(message) => received.blocking_send(message).is_ok(),
-                Err(error) => {
-                    errors.send(Outgoing::Line(format!("{error}\n").into_bytes())).is_ok()
-                }
-            };
-            if !is_heard {
-                break;
-            }
-        }
-    });
-    let pipes = Pipes { incoming, outgoing: outgoing.clone(), closed: closed.clone() };
+    tokio::spawn(listen(received, output.clone()));
+    let pipes = Pipes { incoming, output: output.clone(), closed: closed.clone() };
     let handler = Handler { session, takes_roots: true, closed: closed.clone() };
     let service = async {
         match handler.serve(pipes).await {
@@ -68,19 +55,19 @@ pub async fn serve(session: Session) {
         () = service => {}
         () = too_late => {}
     }
-    let (done, flushed) = oneshot::channel();
-    drop(outgoing.send(Outgoing::Flush(done)));
-    drop(tokio::time::timeout(FLUSH_WAIT, flushed).await);
+    drop(tokio::time::timeout(FLUSH_WAIT, output.flush()).await);
 }
 
-fn write_all(queue: &sync::Receiver<Outgoing>, broken: &CancellationToken) {
-    for outgoing in queue {
-        match outgoing {
-            Outgoing::Line(line) if io::stdout().write_all(&line).is_err() => {
-                return broken.cancel();
-            }
-            Outgoing::Line(_) => {}
-            Outgoing::Flush(done) => drop(done.send(())),
+/// Passes on each message, and answers each line that is none.
+async fn listen(received: mpsc::Sender<ClientJsonRpcMessage>, output: Output) {
+    let mut messages = lines::Messages::new(BufReader::with_capacity(64 << 10, os::input()));
+    while let Some(message) = messages.next().await {
+        let is_heard = match message {
+            Ok(message) => received.send(message).await.is_ok(),
+            Err(error) => output.send(&error).is_ok(),
+        };
+        if !is_heard {
+            break;
         }
     }
 }
@@ -92,11 +79,7 @@ impl Transport<RoleServer> for Pipes {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let sent = serde_json::to_vec(&message).map_err(io::Error::from).and_then(|mut line| {
-            line.push(b'\n');
-            self.outgoing.send(Outgoing::Line(line)).map_err(|_| io::ErrorKind::BrokenPipe.into())
-        });
-        std::future::ready(sent)
+        std::future::ready(self.output.send(&message))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {

@@ -38,8 +38,7 @@ impl Serve {
                     "toolcell is waiting for an MCP client on standard input. Try `toolcell --help`.",
                 );
             }
-            toolcell_server::stdio::serve(session.clone()).await;
-            Ok(())
+            Ok(toolcell_server::stdio::serve(session.clone()).await?)
         };
         tokio::select! {
             served = serve => served?,

@@ -1,10 +1,9 @@
 //! Turns lines into JSON-RPC messages, and a bad line into the error that answers it.
 
-use std::io::{BufRead, Read};
-
-use rmcp::model::ClientJsonRpcMessage;
+use rmcp::model::{CallToolRequest, ClientJsonRpcMessage, RequestId};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
 const MAX_LINE_BYTES: usize = 64 << 20;
 /// How much of each end of a bad line is searched for its id.
@@ -12,37 +11,33 @@ const END_BYTES: usize = 256;
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
 
-/// Each item is a message, or the response to a line that is none.
 pub(super) struct Messages<R> {
     input: R,
     /// Before its first request, a client has nothing to respond to.
     has_seen_request: bool,
 }
 
-impl<R: BufRead> Messages<R> {
+impl<R: AsyncBufRead + Unpin> Messages<R> {
     pub fn new(input: R) -> Self {
         Self { input, has_seen_request: false }
     }
 
     /// Reads up to `most` more bytes of a line, and says whether that ended it.
-    fn read(&mut self, line: &mut Vec<u8>, most: usize) -> bool {
-        let read = (&mut self.input).take(most as u64).read_until(b'\n', line);
+    async fn read(&mut self, line: &mut Vec<u8>, most: usize) -> bool {
+        let read = (&mut self.input).take(most as u64).read_until(b'\n', line).await;
         read.map_or(true, |count| count < most || line.ends_with(b"\n"))
     }
-}
 
-impl<R: BufRead> Iterator for Messages<R> {
-    type Item = Result<ClientJsonRpcMessage, Value>;
-
-    fn next(&mut self) -> Option<Self::Item> {
+    /// The next message, or the response to a line that is none.
+    pub async fn next(&mut self) -> Option<Result<ClientJsonRpcMessage, Value>> {
         loop {
             let mut line = Vec::new();
-            if !self.read(&mut line, MAX_LINE_BYTES) {
+            if !self.read(&mut line, MAX_LINE_BYTES).await {
                 // Keep both ends, in one of which clients put the id.
                 let keep_ends =
                     |line: &mut Vec<u8>| drop(line.drain(END_BYTES..line.len() - END_BYTES));
                 keep_ends(&mut line);
-                while !self.read(&mut line, 1 << 20) {
+                while !self.read(&mut line, 1 << 20).await {
                     keep_ends(&mut line);
                 }
                 let fault =
@@ -95,6 +90,14 @@ fn parse(text: &[u8]) -> Result<ClientJsonRpcMessage, Value> {
         {
             params.insert("arguments".to_owned(), unpacked);
         }
+    }
+    // rmcp would try every kind of request in turn, which costs a small call a tenth of its time.
+    if json["method"] == "tools/call"
+        && json.get("result").or(json.get("error")).is_none()
+        && let (Ok(id), Ok(call)) =
+            (RequestId::deserialize(&id), CallToolRequest::deserialize(&json))
+    {
+        return Ok(ClientJsonRpcMessage::request(call.into(), id));
     }
     serde_json::from_value(json)
         .map_err(|_| error(id, INVALID_REQUEST, "`params` does not fit this method"))
