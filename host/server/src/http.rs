@@ -2,6 +2,7 @@
 
 mod endpoints;
 mod guard;
+mod sessions;
 mod tokens;
 
 use std::convert::Infallible;

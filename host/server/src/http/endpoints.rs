@@ -9,7 +9,7 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
 use tokio::sync::Semaphore;
@@ -17,15 +17,13 @@ use tokio_util::sync::CancellationToken;
 use toolcell_runtime::lock;
 
 use super::guard::Rejection;
+use super::sessions::Sessions;
 use super::{Body, DEFAULT_TOKEN, MAX_BODY_BYTES, Token, TokenError, TokenFile, Tokens};
 use crate::Session;
 use crate::mcp::Handler;
 
 const MAX_CALLS: usize = 128;
 const MAX_SESSIONS: usize = 1024;
-const SESSION_IDLE: Duration = Duration::from_secs(3600);
-/// How long an answer is kept for a client whose stream broke.
-const RESUME_WINDOW: Duration = Duration::from_secs(10);
 const REVOCATION_CHECK: Duration = Duration::from_millis(500);
 
 pub(super) struct Endpoints {
@@ -40,8 +38,8 @@ pub(super) struct Endpoints {
 pub(super) struct Endpoint {
     token: Token,
     session: Session,
-    service: StreamableHttpService<Handler, LocalSessionManager>,
-    sessions: Arc<LocalSessionManager>,
+    service: StreamableHttpService<Handler, Sessions>,
+    sessions: Arc<Sessions>,
     calls: Arc<Semaphore>,
     closed: CancellationToken,
 }
@@ -122,10 +120,7 @@ impl Endpoints {
 impl Endpoint {
     fn new(token: Token, session: Session) -> Self {
         let closed = session.host.stopping.child_token();
-        let mut sessions = LocalSessionManager::default();
-        sessions.session_config.keep_alive = Some(SESSION_IDLE);
-        sessions.session_config.completed_cache_ttl = RESUME_WINDOW;
-        let sessions = Arc::new(sessions);
+        let sessions = Arc::new(Sessions::new());
         // The guard has checked Host and Origin.
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
@@ -167,7 +162,7 @@ impl Endpoint {
             Some("tools/call") => {
                 Some(self.calls.clone().try_acquire_owned().map_err(|_| full(MAX_CALLS, "calls"))?)
             }
-            Some("initialize") if self.sessions.sessions.read().await.len() >= MAX_SESSIONS => {
+            Some("initialize") if self.sessions.count().await >= MAX_SESSIONS => {
                 return Err(full(MAX_SESSIONS, "sessions"));
             }
             _ => None,
