@@ -1,5 +1,7 @@
 //! What the binary asks of the operating system.
 
+use toolcell_server::Pause;
+
 /// Sets the process up for many calls at once.
 pub fn prepare() {
     #[cfg(unix)]
@@ -23,25 +25,45 @@ pub fn prepare() {
     }
 }
 
-/// Hands the allocator's free pages back to the system, and those of the embedded components, which
-/// are read only to be compiled.
-pub fn release_memory() {
-    #[cfg(target_os = "linux")]
-    for plugin in crate::globals::BUILT_INS {
-        /// A multiple of every page size.
-        const ALIGNMENT: usize = 64 << 10;
-        let pages =
-            plugin.bytes.get(plugin.bytes.as_ptr().align_offset(ALIGNMENT)..).unwrap_or_default();
-        let length = pages.len() - pages.len() % ALIGNMENT;
-        // SAFETY: these pages are a read-only part of the binary's file, and are read again on need.
-        unsafe { libc::madvise(pages.as_ptr().cast_mut().cast(), length, libc::MADV_DONTNEED) };
-    }
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+/// Hands the allocator's free pages back to the system. In a long pause the binary's own pages go too,
+/// and in a short one those of the embedded components, which are read only to be compiled.
+#[cfg(target_os = "linux")]
+pub fn release_memory(pause: Pause) {
+    /// A multiple of every page size.
+    const ALIGNMENT: usize = 64 << 10;
+    #[cfg(target_env = "gnu")]
     // SAFETY: it may be called at any time, from any thread.
     unsafe {
         libc::malloc_trim(0);
     }
+    let components = crate::globals::BUILT_INS.iter().map(|plugin| plugin.bytes.as_ptr_range());
+    let components = components.map(|bytes| bytes.start.addr()..bytes.end.addr());
+    for range in components.chain((pause == Pause::Long).then(own_code).flatten()) {
+        let start = range.start.next_multiple_of(ALIGNMENT);
+        let length = range.end.saturating_sub(start) / ALIGNMENT * ALIGNMENT;
+        // SAFETY: these pages are a read-only part of the binary's file, and are read again on need.
+        unsafe { libc::madvise(start as *mut libc::c_void, length, libc::MADV_DONTNEED) };
+    }
 }
+
+/// The addresses of the binary's code, if they are mapped from a file.
+#[cfg(target_os = "linux")]
+fn own_code() -> Option<std::ops::Range<usize>> {
+    let here = (own_code as *const ()).addr();
+    let address = |hex| usize::from_str_radix(hex, 16).ok();
+    let maps = std::fs::read("/proc/self/maps").ok()?;
+    let maps = String::from_utf8_lossy(&maps);
+    maps.lines().find_map(|line| {
+        let fields: Vec<&str> = line.split_ascii_whitespace().collect();
+        let [addresses, "r-xp", _, _, inode, ..] = fields[..] else { return None };
+        let (start, end) = addresses.split_once('-')?;
+        Some(address(start)?..address(end)?).filter(|code| inode != "0" && code.contains(&here))
+    })
+}
+
+/// Other systems' allocators give memory back by themselves.
+#[cfg(not(target_os = "linux"))]
+pub fn release_memory(_pause: Pause) {}
 
 /// Completes when the process is told to end.
 #[cfg(unix)]

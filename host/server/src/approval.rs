@@ -130,7 +130,7 @@ impl Session {
         let (level @ (Approval::Once | Approval::Always), Some(setting)) = grant.approval() else {
             return Ok(());
         };
-        let ask = async {
+        let ask = || async {
             let once = (level == Approval::Once && caller.can_come_back())
                 .then(|| self.host.approvals.once(&self.client, tool));
             let Some(once) = once else {
@@ -148,7 +148,7 @@ impl Session {
         let answer = tokio::select! {
             biased;
             () = caller.cancelled() => return Err(Reply::failure(Verdict::Cancelled, format!("`{name}` was cancelled."))),
-            answer = ask => answer,
+            answer = Box::pin(ask()) => answer,
         };
         let (verdict, text) = match answer {
             Answer::Yes if self.still_offers(tool, grant) => return Ok(()),

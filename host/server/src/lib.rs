@@ -39,4 +39,5 @@ pub use reply::{Reply, Verdict};
 pub use schema::{Kind, Object, Schema};
 pub use session::{Caller, Listing, Session};
 pub use skills::SkippedSkill;
+pub use upkeep::Pause;
 pub use workspace::Workspace;

@@ -137,7 +137,8 @@ impl Session {
         caller: &impl Caller,
     ) -> Reply {
         let reply = match tool {
-            toolbox::NAME => toolbox::call(self, arguments, caller).await,
+            // Unboxed, it would swell the task of every other call, which is copied several times.
+            toolbox::NAME => Box::pin(toolbox::call(self, arguments, caller)).await,
             _ => self.dispatch(tool, arguments, caller).await,
         };
         reply.unwrap_or_else(|failure| *failure)

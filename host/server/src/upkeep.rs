@@ -19,9 +19,18 @@ const POLL: Duration = Duration::from_millis(750);
 const PAUSE: Duration = Duration::from_secs(1);
 const LONG_PAUSE: Duration = Duration::from_secs(20);
 
+/// How long a server has had no call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pause {
+    /// The next call may come at once.
+    Short,
+    /// The next call may take a few milliseconds longer.
+    Long,
+}
+
 impl Session {
-    /// Starts a server's background work. `release_memory` hands the allocator's free pages to the OS.
-    pub fn start_upkeep(&self, release_memory: fn()) {
+    /// Starts a server's background work. `release_memory` hands unused pages back to the system.
+    pub fn start_upkeep(&self, release_memory: fn(Pause)) {
         tokio::spawn(follow_changes(self.host.clone()));
         tokio::spawn(use_pauses(self.clone(), release_memory));
     }
@@ -63,7 +72,7 @@ async fn follow_changes(host: Arc<Host>) {
     }
 }
 
-async fn use_pauses(session: Session, release_memory: fn()) {
+async fn use_pauses(session: Session, release_memory: fn(Pause)) {
     let host = &session.host;
     let mut activity = host.activity.subscribe();
     let listed = session.offer().map(|offer| offer.tools.clone()).unwrap_or_default();
@@ -88,12 +97,12 @@ async fn use_pauses(session: Session, release_memory: fn()) {
                 plugin.unload();
             }
         }
-        release_memory();
+        release_memory(Pause::Short);
         while timeout(LONG_PAUSE, activity.changed()).await.is_err() {
             host.catalog().plugins().for_each(|loaded| loaded.plugin.unload());
             host.runtime.outputs.expire();
             host.jobs.expire();
-            release_memory();
+            release_memory(Pause::Long);
         }
     }
 }

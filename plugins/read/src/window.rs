@@ -39,14 +39,20 @@ pub fn fill(mut page: Page, stream: &mut dyn BufRead, request: &Request) -> Resu
         shown.clear();
         text::push_number(&mut shown, number + lines as i64);
         let room = page.room().saturating_sub(shown.len() + 1).max(1) as u64;
+        if let Some((line, length)) = short_line(stream.fill_buf()?, terminator, room) {
+            shown.push_str(line);
+            if !page.push(&shown) {
+                return Ok(Window { page, lines, cut_at: None, has_more: true });
+            }
+            stream.consume(length);
+            lines += 1;
+            continue;
+        }
         bytes.clear();
         let taken = advance(stream, terminator, room, Some(&mut bytes))?;
         let is_whole = take_line_end(stream, terminator)?;
         let line = bytes.strip_suffix(b"\r").filter(|_| is_whole).unwrap_or(&bytes);
-        match std::str::from_utf8(line) {
-            Ok(line) => shown.push_str(line),
-            Err(_) => shown.push_str(&String::from_utf8_lossy(line)),
-        }
+        shown.push_str(&String::from_utf8_lossy(line));
         if !is_whole && lines > 0 || !page.push(&shown) {
             return Ok(Window { page, lines, cut_at: None, has_more: true });
         }
@@ -56,6 +62,14 @@ pub fn fill(mut page: Page, stream: &mut dyn BufRead, request: &Request) -> Resu
         }
     }
     Ok(Window { page, lines, cut_at: None, has_more: !stream.fill_buf()?.is_empty() })
+}
+
+/// The first line of `buffer` and its length with its end, if it is all there and surely fits `room`.
+/// Nearly every line is, and then its characters need no counting.
+fn short_line(buffer: &[u8], terminator: u8, room: u64) -> Option<(&str, usize)> {
+    let length = memchr(terminator, buffer).filter(|&length| length as u64 <= room)?;
+    let line = std::str::from_utf8(&buffer[..length]).ok()?;
+    Some((line.strip_suffix('\r').unwrap_or(line), length + 1))
 }
 
 /// Passes up to `limit` characters of the current line, and gives their number.
@@ -70,11 +84,7 @@ fn advance(
         let buffer = stream.fill_buf()?;
         let mut line = &buffer[..memchr(terminator, buffer).unwrap_or(buffer.len())];
         let starts_character = |byte: &u8| byte & 0xC0 != 0x80;
-        let characters = if line.is_ascii() {
-            line.len()
-        } else {
-            line.iter().filter(|byte| starts_character(byte)).count()
-        } as u64;
+        let characters = line.iter().filter(|byte| starts_character(byte)).count() as u64;
         if count + characters > limit {
             let mut starts = (0..line.len()).filter(|&at| starts_character(&line[at]));
             line = &line[..starts.nth((limit - count) as usize).unwrap_or(line.len())];
