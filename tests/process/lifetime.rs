@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{bash, coding, finish, job_id, procexec, word_after};
-use crate::harness::{Client, Sandbox, assert_has, eventually};
+use crate::harness::{Client, Sandbox, assert_has, eventually, succeed};
 
 /// A tree with a child in the background, an orphan in a session of its own, and one that ignores
 /// SIGTERM. Each notes its id in `pids`.
@@ -96,6 +96,19 @@ fn a_cancel_and_every_end_of_the_server_take_the_whole_tree() {
             is_running(&idle) == client.is_some()
         });
     }
+}
+
+#[test]
+fn a_supervisor_that_is_told_to_end_takes_the_whole_tree() {
+    let sandbox = Sandbox::new();
+    let client = &mut coding(&sandbox);
+    let script = format!("echo $PPID > supervisor; echo $TMPDIR > scratch\n{TREE}");
+    let call = client.start_call("procexec", json!({ "command": "sh", "args": ["-c", script] }));
+    eventually("the tree starts", || pids(&sandbox).len() == 4);
+    succeed(sandbox.program("sh").args(["-c", "kill $(cat supervisor)"]));
+    assert_has(&client.answer(call).ok(), &["go\n", "[exit code: 143]"]);
+    eventually("the tree ends", || !is_any_left(&sandbox));
+    eventually("TMPDIR is removed", || !std::fs::exists(sandbox.text("scratch").trim()).unwrap());
 }
 
 #[test]

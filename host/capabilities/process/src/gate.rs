@@ -8,7 +8,7 @@ use toolcell_fs::ReadablePath;
 use toolcell_policy::ProcessRules;
 
 use crate::bounds::Bounds;
-use crate::{Error, Result, environment, program};
+use crate::{Error, Result, environment, program, system};
 
 /// For the arguments and variables together. Systems take 1 or 2 MiB.
 const MAX_COMMAND_BYTES: usize = 1 << 20;
@@ -32,13 +32,7 @@ pub struct Command {
 
 /// A command that the grant allows. Only the gate makes one.
 #[derive(Debug)]
-#[cfg_attr(not(unix), allow(dead_code))]
-pub struct Launch {
-    pub(crate) plan: Plan,
-    pub(crate) environment: Vec<(OsString, OsString)>,
-    pub(crate) has_input: bool,
-    pub(crate) merges_output: bool,
-}
+pub struct Launch(pub(crate) Plan);
 
 /// What the supervisor is told.
 #[derive(Debug, Serialize, Deserialize)]
@@ -48,6 +42,10 @@ pub(crate) struct Plan {
     pub name: String,
     pub arguments: Vec<String>,
     pub directory: PathBuf,
+    /// These are not the supervisor's own, since they could steer it and it is not confined.
+    pub environment: Vec<(OsString, OsString)>,
+    pub has_input: bool,
+    pub merges_output: bool,
     /// Where its private TMPDIR is made.
     pub temporary: PathBuf,
     /// None if it is not to be confined.
@@ -57,13 +55,14 @@ pub(crate) struct Plan {
 impl Launch {
     /// The file that will run, with its arguments, for the audit trail.
     pub fn summary(&self) -> String {
-        let words = self.plan.arguments.iter().take(32);
-        words.fold(self.plan.program.display().to_string(), |line, word| line + " " + word)
+        let words = self.0.arguments.iter().take(32);
+        words.fold(self.0.program.display().to_string(), |line, word| line + " " + word)
     }
 }
 
 /// Finds the program and has policy judge it, its arguments and its variables.
 pub fn admit(rules: &ProcessRules, command: Command) -> Result<Launch> {
+    system::require_programs()?;
     check_form(&command)?;
     let Command { program: name, arguments, directory, environment, has_input, merges_output } =
         command;
@@ -94,14 +93,17 @@ pub fn admit(rules: &ProcessRules, command: Command) -> Result<Launch> {
     if let Some(advice) = bounds.as_ref().and_then(|bounds| bounds.why_unreadable(rules, &target)) {
         return Err(Error::Invalid(format!("cannot run `{name}`: {advice}")));
     }
-    let plan =
-        Plan { program, name, arguments, directory, temporary: std::env::temp_dir(), bounds };
-    Ok(Launch {
-        plan,
+    Ok(Launch(Plan {
+        program,
+        name,
+        arguments,
+        directory,
         environment: environment::build(rules, environment),
         has_input,
         merges_output,
-    })
+        temporary: std::env::temp_dir(),
+        bounds,
+    }))
 }
 
 /// Judges a command by `process.deny` alone.

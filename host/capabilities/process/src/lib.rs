@@ -8,8 +8,6 @@ mod bounds;
 mod environment;
 mod error;
 mod gate;
-#[cfg(target_os = "linux")]
-mod linux;
 mod obstacle;
 mod program;
 mod sessions;
@@ -19,15 +17,17 @@ mod unix;
 #[cfg(not(unix))]
 mod unsupported;
 
+#[cfg(unix)]
+use self::unix as system;
+#[cfg(not(unix))]
+use self::unsupported as system;
+
 pub use error::{Error, Result};
 pub use gate::{Command, Launch, admit, screen};
 pub use obstacle::obstacle;
 pub use sessions::{Owner, Session, Sessions};
 pub use support::{Support, explain, warnings};
-#[cfg(unix)]
-pub use unix::{Child, supervise};
-#[cfg(not(unix))]
-pub use unsupported::{Child, supervise};
+pub use system::{Child, supervise};
 
 /// The argument with which the binary must run [`supervise`], before it starts any thread.
 pub const SUPERVISOR_ARGUMENT: &str = "__supervise";

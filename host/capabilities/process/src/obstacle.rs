@@ -9,6 +9,7 @@ use toolcell_policy::ProcessRules;
 
 use crate::Support;
 use crate::bounds::Bounds;
+use crate::system::is_socket;
 
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
 /// How many lines before a refusal may say what was refused.
@@ -67,9 +68,8 @@ fn cause(rules: &ProcessRules, bounds: &Bounds, line: &str, before: &[&str]) -> 
         return Some(offline());
     }
     if lower.contains("not a git repository (or any") {
-        let above = rules.0.places().workspace.ancestors().skip(1);
+        let mut above = rules.0.places().workspace.ancestors().skip(1);
         return above
-            .into_iter()
             .find(|directory| directory.join(".git").exists())
             .and_then(|root| blocked(root.to_owned()));
     }
@@ -127,15 +127,4 @@ fn last_path(rules: &ProcessRules, line: &str) -> Option<PathBuf> {
         line.rsplit(is_break).find(|word| word.starts_with('/') || word.starts_with("../"))?;
     let path = word.trim_end_matches([':', '.']).replace('\0', " ");
     Some(toolcell_fs::real_path(&places.workspace.join(path)))
-}
-
-#[cfg(unix)]
-fn is_socket(path: &std::path::Path) -> bool {
-    use std::os::unix::fs::FileTypeExt;
-    path.metadata().is_ok_and(|metadata| metadata.file_type().is_socket())
-}
-
-#[cfg(not(unix))]
-fn is_socket(_path: &std::path::Path) -> bool {
-    false
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use toolcell_fs::real_path;
 use toolcell_policy::{Access, ProcessRules};
 
+use crate::system::is_executable;
 use crate::{Error, Result};
 
 /// The server's PATH, less the entries that depend on the current directory.
@@ -74,14 +75,4 @@ fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
 
 fn identity(path: &Path) -> Option<PathBuf> {
     Some(real_path(path.parent()?).join(path.file_name()?))
-}
-
-#[cfg(unix)]
-fn is_executable(path: &Path) -> bool {
-    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
-}
-
-#[cfg(not(unix))]
-fn is_executable(path: &Path) -> bool {
-    path.is_file()
 }

@@ -21,10 +21,7 @@ pub struct Support {
 impl Support {
     /// Asks the kernel, once.
     pub fn probe() -> Self {
-        #[cfg(target_os = "linux")]
-        static FOUND: LazyLock<Support> = LazyLock::new(crate::linux::probe);
-        #[cfg(not(target_os = "linux"))]
-        static FOUND: LazyLock<Support> = LazyLock::new(Support::default);
+        static FOUND: LazyLock<Support> = LazyLock::new(crate::system::probe);
         *FOUND
     }
 

@@ -78,18 +78,18 @@ async fn changed(descriptor: Option<&AsyncFd<OwnedFd>>, interest: Interest) -> i
 
 impl Child {
     /// Starts the program under a supervisor, which is `own_binary` again.
-    pub async fn spawn(launch: Launch, own_binary: &Path) -> Result<Self> {
+    pub async fn spawn(Launch(plan): Launch, own_binary: &Path) -> Result<Self> {
         let (mut ours, theirs) = UnixStream::pair()?;
         let theirs = theirs.into_std()?;
         theirs.set_nonblocking(false)?;
         let (stdout, stdout_end) = io::pipe()?;
-        let (stderr, stderr_end) = if launch.merges_output {
+        let (stderr, stderr_end) = if plan.merges_output {
             (Source::default(), stdout_end.try_clone()?)
         } else {
             let (stderr, end) = io::pipe()?;
             (Source::new(stderr)?, end)
         };
-        let (input_end, input) = launch.has_input.then(io::pipe).transpose()?.unzip();
+        let (input_end, input) = plan.has_input.then(io::pipe).transpose()?.unzip();
         line::send_descriptor(&ours, input_end.as_ref().map(AsFd::as_fd))?;
         let mut child = Self {
             supervisor: None,
@@ -108,15 +108,14 @@ impl Child {
                 .arg0("toolcell")
                 .arg(SUPERVISOR_ARGUMENT)
                 .env_clear()
-                .envs(launch.environment)
                 .stdin(Stdio::from(OwnedFd::from(theirs)))
                 .stdout(stdout_end)
                 .stderr(stderr_end)
                 .spawn()?,
         );
-        let mut plan = serde_json::to_vec(&launch.plan).map_err(io::Error::other)?;
-        plan.push(b'\n');
-        ours.write_all(&plan).await?;
+        let mut order = serde_json::to_vec(&plan).map_err(io::Error::other)?;
+        order.push(b'\n');
+        ours.write_all(&order).await?;
         loop {
             child.collect_reports()?;
             if child.has_started {

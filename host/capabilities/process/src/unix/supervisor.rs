@@ -14,11 +14,10 @@ use std::time::{Duration, Instant};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions};
 
+use super::kernel::{ADOPTS_ORPHANS, children, spawn};
 use super::line::{self, Report};
 use crate::Exit;
 use crate::gate::Plan;
-#[cfg(target_os = "linux")]
-use crate::linux::{children, spawn};
 
 /// How long programs have to tidy up, as git must to remove its lock, before they are killed.
 const GRACE: Duration = Duration::from_millis(500);
@@ -47,6 +46,7 @@ fn report(mut socket: &UnixStream, report: &Report) {
 fn run(socket: &UnixStream) -> io::Result<()> {
     // Out of the server's session there is no terminal to prompt on, and no Ctrl-C to die of too early.
     rustix::process::setsid()?;
+    take_over_signals();
     let input = line::receive_descriptor(socket)?;
     let mut line = String::new();
     BufReader::new(socket).read_line(&mut line)?;
@@ -60,11 +60,10 @@ fn run(socket: &UnixStream) -> io::Result<()> {
         .arg0(&plan.name)
         .args(&plan.arguments)
         .current_dir(&plan.directory)
+        .env("TMPDIR", temporary.path())
+        .envs(plan.environment)
         .env("PWD", &plan.directory);
     command.stdin(input.map_or_else(Stdio::null, Stdio::from)).process_group(0);
-    if std::env::var_os("TMPDIR").is_none() {
-        command.env("TMPDIR", temporary.path());
-    }
     let leader = spawn(command, plan.bounds, temporary.path())
         .map_err(|error| not_started(&plan.name, &error))?;
     report(socket, &Report::Started);
@@ -86,11 +85,31 @@ fn run(socket: &UnixStream) -> io::Result<()> {
         }
     }
     // Where orphans cannot be adopted, what is left of the program's group is all that can be found.
-    if cfg!(not(target_os = "linux")) {
+    if !ADOPTS_ORPHANS {
         let _ = rustix::process::kill_process_group(leader, Signal::KILL);
     }
     unlock(temporary.path());
     Ok(())
+}
+
+/// A request to end, as when a user stops every toolcell process by name, is taken for the closing of
+/// the line: dying of it would leave the program's children running.
+fn take_over_signals() {
+    extern "C" fn hang_up(_signal: libc::c_int) {
+        // SAFETY: `shutdown` touches no memory, and may be called in a signal's handler.
+        unsafe { libc::shutdown(libc::STDIN_FILENO, libc::SHUT_RD) };
+    }
+    let handler = hang_up as extern "C" fn(libc::c_int) as libc::sighandler_t;
+    for (signal, action) in [
+        (libc::SIGHUP, handler),
+        (libc::SIGINT, handler),
+        (libc::SIGTERM, handler),
+        // If whoever started the server ignores this one, no exit code would ever be known.
+        (libc::SIGCHLD, libc::SIG_DFL),
+    ] {
+        // SAFETY: the handler is safe at any point, and a program loses it when it starts.
+        unsafe { libc::signal(signal, action) };
+    }
 }
 
 /// Lets a tree be removed even if, as Go does, a program has made its directories read-only.
@@ -156,18 +175,4 @@ fn end_all(leader: Pid) -> ! {
             Duration::from_millis(5)
         });
     }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn children(leader: Pid) -> Vec<Pid> {
-    vec![leader]
-}
-
-#[cfg(not(target_os = "linux"))]
-fn spawn(
-    mut command: Command,
-    _bounds: Option<crate::bounds::Bounds>,
-    _temporary: &Path,
-) -> io::Result<Pid> {
-    Ok(Pid::from_child(&command.spawn()?))
 }

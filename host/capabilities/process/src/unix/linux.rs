@@ -18,9 +18,11 @@ use rustix::process::{Pid, Signal};
 use rustix::thread::CapabilitySet;
 
 use self::filter::{Filter, UnixSockets};
+use super::line;
 use crate::Support;
 use crate::bounds::{Bounds, Region};
-use crate::unix::line;
+
+pub(super) const ADOPTS_ORPHANS: bool = true;
 
 pub(crate) fn probe() -> Support {
     let seccomp = filter::offers(libc::SECCOMP_RET_ERRNO);
@@ -29,7 +31,7 @@ pub(crate) fn probe() -> Support {
 }
 
 /// Starts the program, within `bounds` if there are any. The process must have only one thread.
-pub(crate) fn spawn(
+pub(super) fn spawn(
     mut command: Command,
     bounds: Option<Bounds>,
     temporary: &Path,
@@ -104,7 +106,7 @@ fn drop_privileges() -> io::Result<()> {
 }
 
 /// This process's children, adopted ones too.
-pub(crate) fn children(leader: Pid) -> Vec<Pid> {
+pub(super) fn children(leader: Pid) -> Vec<Pid> {
     let own = std::process::id().to_string();
     let parse = |pid: &str| Pid::from_raw(pid.parse().ok()?);
     if let Ok(list) = std::fs::read_to_string(format!("/proc/self/task/{own}/children")) {
