@@ -25,10 +25,21 @@ fn deny_sees_through_options_paths_links_and_the_shell() {
         );
     }
     assert_has(&procexec(client, &["git", "push"]).ok(), &["not a git repository"]);
-    let script = json!({ "command": "touch made && git -C . push origin '--force'" });
-    assert_has(&client.call("bash", script).err(), &["Refused", "process.deny"]);
+    for script in [
+        "git -C . push origin '--force'",
+        "timeout 60 git push $(git remote) --force",
+        "2>log git push --force",
+        "said=\"$(git push --force)\"",
+        "echo $((1 << 4))\ngit push --force",
+        "git commit -m \"$(cat <<'END'\nFit the 7\" screen\nEND\n)\" && git push --force",
+    ] {
+        let call = json!({ "command": format!("touch made; {script}") });
+        assert_has(&client.call("bash", call).err(), &["Refused", "process.deny"]);
+    }
     assert!(!sandbox.exists("made"));
     assert_eq!(bash(client, "echo git push --force"), "git push --force\n[exit code: 0]");
+    let quoted = "echo \"$(cat <<'END'\nRevert \"a; git push --force now\"\nEND\n)\"";
+    assert_has(&bash(client, quoted), &["Revert", "[exit code: 0]"]);
 }
 
 #[test]
@@ -71,6 +82,19 @@ fn only_listed_variables_are_inherited() {
     assert!(narrow.contains("APP_MODE=test") && !narrow.contains("HOME="), "{narrow}");
     assert!(default.contains("HOME=") && !default.contains("APP_MODE"), "{default}");
     assert!(!narrow.contains("hush") && !default.contains("hush"));
+}
+
+#[test]
+fn a_programs_variables_do_not_reach_its_unconfined_supervisor() {
+    let sandbox = Sandbox::new();
+    let client = &mut coding(&sandbox);
+    let text = bash(client, "echo $PPID");
+    let supervisor = text.lines().next().unwrap();
+    assert_eq!(std::fs::read(format!("/proc/{supervisor}/environ")).unwrap(), b"");
+    // No thread could have a stack this large.
+    let size = (1_u64 << 60).to_string();
+    let call = json!({ "command": "printenv", "args": ["RUST_MIN_STACK"], "env": { "RUST_MIN_STACK": size } });
+    assert_eq!(client.call("procexec", call).ok(), format!("{size}\n[exit code: 0]"));
 }
 
 #[test]
