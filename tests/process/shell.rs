@@ -53,12 +53,16 @@ fn no_command_wedges_a_session() {
         ("-x", "[exit code: 127]"),
         ("break", "[exit code: 0]"),
         ("continue", "[exit code: 0]"),
+        ("continue 2", "[exit code: 0]"),
+        ("TMOUT=0.001", "[exit code: 0]"),
+        ("exec >/dev/null 2>&1", "[exit code: 0]"),
         ("echo x >> once; wc -l < once", "1\n[exit code: 0]"),
         ("true\nnosuch", "bash: line 2: nosuch: command not found\n[exit code: 127]"),
         ("rm once\nfi", "`fi'\n[exit code: 2]"),
         ("shopt -s extglob\nls -d !(deep)", "once\n[exit code: 0]"),
         ("set -euxo pipefail; IFS=,", "[exit code: 0]"),
         ("false; echo still $nosuch", "still\n[exit code: 0]"),
+        ("false | true", "[exit code: 0]"),
         ("printf '0\\0a\\0b\\0'; (exit 5)", "[exit code: 5]"),
         ("exec 3>log 0<&-", "[exit code: 0]"),
         (&long, "100000\n[exit code: 0]"),
@@ -77,15 +81,37 @@ fn state_survives_an_exit_and_a_timeout() {
     let restored = format!(
         "{SEEN}[this is a new shell, with the last one's directory and variables]\n[exit code: 0]"
     );
-    for (command, text) in
-        [("echo bye; exit 3", "bye\n[exit code: 3]"), ("set -e; false; echo no", "[exit code: 1]")]
-    {
+    for (command, text) in [
+        ("echo bye; exit 3", "bye\n[exit code: 3]"),
+        ("set -e; false; echo no", "[exit code: 1]"),
+        ("break 2", "[exit code: 0]"),
+        ("set -n", "[exit code: 0]"),
+        ("shift 1 2 2>/dev/null", "[exit code: 1]"),
+    ] {
         assert_eq!(bash(client, command), text);
         assert_eq!(bash(client, LOOK), restored);
     }
     client.call("bash", json!({ "command": "sleep 999", "timeout_sec": 1 })).err();
     assert!(bash(client, LOOK).starts_with(SEEN));
     assert_eq!(bash(client, "touch $TMPDIR/f"), "[exit code: 0]");
+}
+
+#[test]
+fn a_command_never_runs_elsewhere_because_its_directory_is_gone() {
+    let sandbox = sandbox();
+    let client = &mut coding(&sandbox);
+    bash(client, &format!("{SET_UP}; mkdir \"it's é\"; cd it*"));
+    bash(client, "exit");
+    assert!(bash(client, "echo ${PWD##*/}; cd $TMPDIR").starts_with("it's é\n"));
+    bash(client, "exit");
+    for background in [false, true] {
+        let call = json!({ "command": "touch made", "background": background });
+        assert_has(&finish(client, "bash", call).err(), &["nothing ran", "is gone", "`cwd`"]);
+    }
+    assert!(!sandbox.exists("made"));
+    assert!(
+        finish(client, "bash", json!({ "command": LOOK, "cwd": "sub" })).ok().starts_with(SEEN)
+    );
 }
 
 #[test]

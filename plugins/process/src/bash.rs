@@ -67,7 +67,11 @@ pub fn bash(args: Bash) -> Result<Output> {
                     "this is a new shell, with the last one's directory and variables".to_owned(),
                 );
             }
-            Shell::start(state.as_deref())?
+            let mut shell = Shell::start()?;
+            if let Some(state) = state {
+                shell.restore(&state, directory.is_some())?;
+            }
+            shell
         }
     };
     let (exit, state) = shell.run(command, directory.as_deref(), &mut transcript)?;

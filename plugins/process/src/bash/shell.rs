@@ -23,8 +23,7 @@ fn quote(text: &str) -> String {
 }
 
 impl Shell {
-    /// Starts a shell, in the `state` that an earlier one reported.
-    pub fn start(state: Option<&str>) -> Result<Self> {
+    pub fn start() -> Result<Self> {
         let child =
             Command::new("bash").args(["--noprofile", "--norc", "-s"]).with_input().spawn()?;
         // This lists every variable without starting a process.
@@ -37,12 +36,28 @@ impl Shell {
             format!("{}\n", lines.join(" ").replace("@VARIABLES@", &variables.join(" ")))
                 .as_bytes(),
         )?;
-        let restore =
-            state.map(|state| format!("builtin eval -- {}; ", quote(state))).unwrap_or_default();
-        Ok(Self { child, restore })
+        Ok(Self::resumed(child))
     }
 
-    /// A shell that an earlier call started.
+    /// Takes on the variables and functions in the `state` that an earlier shell reported, and its
+    /// directory unless the command `has_directory` of its own.
+    pub fn restore(&mut self, state: &str, has_directory: bool) -> Result<()> {
+        let (directory, rest) = state.split_once('\n').unwrap_or((state, ""));
+        if !has_directory {
+            let enter = format!("builtin cd -- {directory} 2>/dev/null");
+            // A command such as `rm -r *` must never run in the workspace in its place.
+            if self.run(&enter, None, &mut Transcript::unnarrowed())?.0.code != 0 {
+                bail!(
+                    "nothing ran: this needed a new shell, and the session's directory {directory} is gone. \
+                     Give `cwd` to go on; `.` is the workspace"
+                );
+            }
+        }
+        self.restore = format!("builtin eval -- {}; ", quote(rest));
+        Ok(())
+    }
+
+    /// A shell that is running the driver already.
     pub fn resumed(child: Child) -> Self {
         Self { child, restore: String::new() }
     }
