@@ -116,6 +116,22 @@ fn a_script_has_no_more_authority_than_the_tool() {
 }
 
 #[test]
+fn confinement_is_named_as_the_obstacle_beside_other_hosts_too() {
+    let sandbox = Sandbox::new();
+    let ungranted = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = ungranted.local_addr().unwrap().port();
+    let script = "[scripts.peek]\ncommand = [\"cat\", \"../home/notes.txt\"]";
+    sandbox
+        .write(OWN, format!("{script}\n[hosts.far]\nhost = \"test@127.0.0.1\"\nport = {port}"))
+        .write("../home/notes.txt", "");
+    let call = json!({ "name": "peek", "hosts": ["local", "far"], "sync": false });
+    assert_has(
+        &finish(&mut coding(&sandbox), "run_script", call).ok(),
+        &["== local: exit code 1 ==", "Confinement is the likely cause", "== far: exit code 255"],
+    );
+}
+
+#[test]
 fn both_files_are_read_as_editors_save_them() {
     let toml = "# Café\n[scripts.hi]\ncommand = [\"echo\", \"déjà vu\"]\ntail = \"5\"\n";
     let json = "{\n// Café\n\"theme\": 1,\n\"scripts\": {\"hi\": {\"command\": [\"echo\", \"déjà vu\",], \"tail\": 5.0, \"grep\": null}}}\n";

@@ -1,7 +1,7 @@
 //! One script on several machines at once.
 
 use toolcell_sdk::prelude::*;
-use toolcell_sdk::process::Child;
+use toolcell_sdk::process::{Child, obstacle};
 use toolcell_sdk::serde_json;
 use toolcell_sdk::ssh::{self, Connection, ConnectionArguments, Sftp, quote};
 use toolcell_sdk::transcript::Transcript;
@@ -188,6 +188,9 @@ impl Run<'_> {
         let Some(code) = code else { return Ok(()) };
         self.step = None;
         self.transcript.end_line();
+        if code != 0 && self.remote.is_none() {
+            self.notes.extend(obstacle(self.transcript.last_words()));
+        }
         let (number, count) = (self.started, commands.len());
         if code != 0 && count > 1 {
             self.notes.push(format!(
