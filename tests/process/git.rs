@@ -104,6 +104,7 @@ fn a_doubtful_request_does_nothing() {
         (json!({ "operation": "push", "ref": "+main" }), "force or delete"),
         (json!({ "operation": "push", "ref": ":main" }), "force or delete"),
         (json!({ "operation": "push", "remote": "../elsewhere" }), "no remote `../elsewhere`"),
+        (json!({ "operation": "push", "ref": "main" }), "no remote `origin`"),
         (json!({ "operation": "push", "remote": "--receive-pack=x" }), "cannot start with `-`"),
     ] {
         assert_has(&client.call("git", call).err(), &[fault]);
@@ -145,6 +146,15 @@ fn a_grant_can_name_subcommands() {
         &client.call("git", json!({ "operation": "commit", "message": "x" })).err(),
         &["Refused", "git commit"],
     );
+}
+
+#[test]
+fn a_change_that_was_made_is_a_success_even_if_the_status_is_refused() {
+    let sandbox = repository();
+    sandbox.registry("[tools.git]\nprocess.allow = [\"git add\"]").write("b.txt", "");
+    let text = git(&mut coding(&sandbox), json!({ "operation": "stage", "all": true }));
+    assert_has(&text, &["done, but the status cannot be shown"]);
+    assert_eq!(real_git(&sandbox, &["ls-files"]), "a.txt\nb.txt\n");
 }
 
 #[test]

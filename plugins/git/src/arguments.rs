@@ -78,6 +78,12 @@ pub const OPERATIONS: &[(Operation, &str, &[&str])] = &[
 ];
 
 impl Git {
+    /// The remote and the ref of a push. What is absent is left to git's configuration.
+    pub fn destination(&self) -> (Option<&str>, Option<&str>) {
+        let reference = self.reference.as_deref().or(self.set_upstream.then_some("HEAD"));
+        (self.remote.as_deref().or(reference.and(Some("origin"))), reference)
+    }
+
     /// Refuses an argument that the operation would ignore, and a value that git could take for an
     /// option. Counts only shape what is shown, so one that does not apply is let pass.
     pub fn check(&self) -> Result<()> {

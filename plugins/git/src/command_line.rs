@@ -101,11 +101,10 @@ fn blame(args: &Git) -> Result<Vec<String>> {
 }
 
 fn push(args: &Git) -> Result<Vec<String>> {
-    let reference = args.reference.as_deref().or(args.set_upstream.then_some("HEAD"));
+    let (remote, reference) = args.destination();
     if let Some(reference) = reference.filter(|reference| reference.starts_with(['+', ':'])) {
         bail!("{reference:?} would force or delete a branch, which this tool does not do");
     }
-    let remote = args.remote.as_deref().or(reference.and(Some("origin")));
     let line = Line::new(&["push"]).flag(args.set_upstream, "--set-upstream").flag(true, "--");
     Ok(line.value("", remote).value("", reference).0)
 }

@@ -18,8 +18,8 @@ const SETTINGS: [(&str, &str); 2] = [
 
 fn git(args: Git) -> Result<Output> {
     args.check()?;
-    let directory = args.cwd.as_deref();
-    if let Some(remote) = args.remote.as_deref() {
+    let (directory, arguments) = (args.cwd.as_deref(), command_line::of(&args)?);
+    if let (Operation::Push, (Some(remote), _)) = (args.operation, args.destination()) {
         check_remote(remote, directory)?;
     }
     let mut transcript = match args.operation {
@@ -27,15 +27,20 @@ fn git(args: Git) -> Result<Output> {
         Operation::Commit | Operation::Push => Transcript::unnarrowed(),
         _ => Transcript::verbatim(),
     };
-    let mut exit = start(command_line::of(&args)?, directory)?.follow(&mut transcript)?;
+    let exit = start(arguments, directory)?.follow(&mut transcript)?;
+    let mut notes = Vec::new();
     // These say nothing when they succeed, and the caller's next question is what has changed.
     if exit.code == 0
         && matches!(args.operation, Operation::Stage | Operation::Unstage | Operation::Restore)
     {
-        exit = start(command_line::STATUS.map(str::to_owned).into(), directory)?
-            .follow(&mut transcript)?;
+        let status = start(command_line::STATUS.map(str::to_owned).into(), directory)
+            .and_then(|child| child.follow(&mut transcript));
+        // The change has been made, so the call must not look as if it had failed.
+        if let Err(error) = status {
+            notes.push(format!("done, but the status cannot be shown. {}", error.message()));
+        }
     }
-    Ok(exit.answer(transcript, &[]))
+    Ok(exit.answer(transcript, &notes))
 }
 
 fn start(arguments: Vec<String>, directory: Option<&str>) -> Result<Child> {
@@ -49,7 +54,7 @@ fn start(arguments: Vec<String>, directory: Option<&str>) -> Result<Child> {
     }
 }
 
-/// Where a project is pushed is for its owner to set up, so a URL will not do.
+/// Where a project is pushed is for its owner to set up, so neither a URL nor a path will do.
 fn check_remote(remote: &str, directory: Option<&str>) -> Result<()> {
     let listed = Command::new("git").args(["remote"]).in_directory(directory).output()?;
     if listed.exit.code != 0 {
