@@ -163,6 +163,25 @@ fn va_rva_and_symbol_name_the_same_place() {
 }
 
 #[test]
+fn entry_is_where_the_program_starts_and_a_library_has_none() {
+    let mut bench = Bench::new();
+    let words = |words: &[u32]| -> Vec<u8> { words.iter().flat_map(|w| w.to_le_bytes()).collect() };
+    // An arm64 header, a segment of 4 KiB at 0x100000000, and LC_MAIN with the offset 0x400.
+    let mut macho = [
+        words(&[0xfeed_facf, 0x0100_000c, 0, 2, 2, 96, 0, 0, 0x19, 72]),
+        b"__TEXT\0\0\0\0\0\0\0\0\0\0".to_vec(),
+        words(&[0, 1, 0x1000, 0, 0, 0, 0x1000, 0, 5, 5, 0, 0]),
+        words(&[0x8000_0028, 24, 0x400, 0, 0, 0]),
+    ]
+    .concat();
+    macho.resize(0x1000, 0);
+    bench.sandbox.write("a.bin", macho).write("a.c", "int add(void) { return 1; }");
+    assert_eq!(bench.ok("set", json!({"va": "entry+0x4", "label": "x"}))["va"], "0x100000404");
+    succeed(bench.sandbox.program("gcc").args(["-shared", "-Wl,-e,0", "-o", "a.bin", "a.c"]));
+    assert_has(&bench.err("set", json!({"va": "entry", "label": "x"})), &["`entry` is neither"]);
+}
+
+#[test]
 fn what_is_read_or_refused_creates_no_database() {
     let mut bench = Bench::new();
     for place in PLACES {

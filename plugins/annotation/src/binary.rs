@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::io::{self, Read, Seek};
 use std::ops::Range;
 
-use object::read::macho::{FatArch, MachOFatFile};
+use object::read::macho::{FatArch, MachHeader, MachOFatFile, MachOFile};
 use object::read::{ReadCache, ReadCacheOps, ReadCacheRange};
 use object::{
     Architecture, BinaryFormat, FileKind, Object, ObjectSegment, ObjectSymbol, SymbolKind, macho,
@@ -14,7 +14,8 @@ use toolcell_sdk::prelude::*;
 use crate::arguments::{Fields, given};
 
 type Cache = ReadCache<Reader>;
-type Image = object::File<'static, ReadCacheRange<'static, Reader>>;
+type Bytes = ReadCacheRange<'static, Reader>;
+type Image = object::File<'static, Bytes>;
 
 pub struct Binary {
     pub path: String,
@@ -83,7 +84,7 @@ impl Binary {
         let rva = given(&fields.rva).map(from_rva).transpose()?;
         let address = match (va, rva) {
             (Some(va), Some(rva)) if va != rva => {
-                bail!("`va` is {va:#x} and `rva` is {rva:#x}: give one of them.")
+                bail!("`va` leads to {va:#x} and `rva` to {rva:#x}: give one of them.")
             }
             _ => va.or(rva),
         };
@@ -112,11 +113,9 @@ impl Binary {
         };
         found.sort_unstable();
         found.dedup();
-        let entry = self.image.as_ref().filter(|_| name == "entry").map(|image| image.entry());
         let start = match found[..] {
-            [] => entry
-                .map(|entry| self.code_address(entry))
-                .or_else(|| parse_hex(name.strip_prefix("sub_").unwrap_or(name))),
+            [] if name == "entry" => self.entry(),
+            [] => parse_hex(name.strip_prefix("sub_").unwrap_or(name)),
             [address] => Some(address),
             _ => bail!(
                 "`{name}` names {} places, such as {:#x} and {:#x}: give an address.",
@@ -131,6 +130,21 @@ impl Binary {
                 self.path
             ))
         })
+    }
+
+    /// Where the program starts. A library may have no such place.
+    fn entry(&self) -> Option<u64> {
+        let image = self.image.as_ref()?;
+        let entry = image.entry();
+        let is_offset = match image {
+            Image::MachO32(file) => has_main(file),
+            Image::MachO64(file) => has_main(file),
+            _ => false,
+        };
+        let address = if is_offset { self.base.checked_add(entry)? } else { entry };
+        // `object` adds a PE file's base even to the 0 that stands for none.
+        let none = image.relative_address_base();
+        (entry != none).then(|| self.code_address(address))
     }
 
     fn symbols(&self, wanted: &str) -> Vec<u64> {
@@ -170,6 +184,12 @@ impl Binary {
             self.image.as_ref().is_some_and(|image| image.architecture() == Architecture::Arm);
         if is_arm { pointer & !1 } else { pointer }
     }
+}
+
+/// Whether the entry comes from LC_MAIN, which counts it from the image's start.
+fn has_main<Header: MachHeader>(file: &MachOFile<'static, Header, Bytes>) -> bool {
+    let commands = file.macho_load_commands().into_iter().flatten();
+    commands.map_while(Result::ok).any(|command| command.cmd() == macho::LC_MAIN)
 }
 
 fn parse_hex(text: &str) -> Option<u64> {
