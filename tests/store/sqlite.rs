@@ -45,6 +45,18 @@ fn values_last_and_parameters_stay_text() {
 }
 
 #[test]
+fn a_statement_runs_for_whole_sets_of_parameters_or_not_at_all() {
+    let sandbox = probed(WRITER);
+    let insert = |parameters: &[&str]| {
+        let statements = ["CREATE TABLE IF NOT EXISTS t (x, y)", "INSERT INTO t VALUES (?, ?)"];
+        sql(&sandbox, &statements, json!({"parameters": parameters, "execute": true}))
+    };
+    assert_has(&insert(&["x", "y", "z"]).err(), &["2 parameters at a time"]);
+    assert_eq!(insert(&["a", "b", "c", "d"]).ok(), "2");
+    assert_eq!(sql(&sandbox, &["SELECT * FROM t"], json!({})).ok(), "[a|b c|d]");
+}
+
+#[test]
 fn a_transaction_left_open_is_rolled_back() {
     let sandbox = probed(WRITER);
     let mut client = sandbox.serve(&[]);
@@ -179,6 +191,8 @@ fn results_values_and_files_have_stated_limits() {
         &["1 MiB (limits.staged_mb)"],
     );
     assert_has(&refusal(&format!("SELECT 1{}", "+1".repeat(5000))), &["too large"]);
+    assert_eq!(sql(&sandbox, &["SELECT 1"], json!({"more": 15})).ok(), "[1]");
+    assert_has(&sql(&sandbox, &["SELECT 1"], json!({"more": 16})).err(), &["16 databases"]);
 }
 
 #[test]

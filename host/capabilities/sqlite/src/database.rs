@@ -121,6 +121,11 @@ impl Database {
         self.admit(&statement)?;
         match statement.parameter_count() {
             0 => self.run(&mut statement, parameters),
+            // Found only at the last set, the fault would come after the others were committed.
+            each if !parameters.len().is_multiple_of(each) => Err(Error::Invalid(format!(
+                "the statement takes {each} parameters at a time, and {} make no whole sets",
+                parameters.len()
+            ))),
             each => parameters.chunks(each).map(|set| self.run(&mut statement, set)).sum(),
         }
     }

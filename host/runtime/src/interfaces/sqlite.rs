@@ -18,6 +18,9 @@ super::bindings!(
     { "toolcell:plugin/sqlite.database": DatabaseHandle }
 );
 
+/// Each takes up to three descriptors, and a share of the memory that all of SQLite has.
+const MAX_DATABASES: usize = 16;
+
 pub struct DatabaseHandle(Arc<Mutex<Database>>);
 
 pub(super) fn link(linker: &mut Linker<Instance>) -> wasmtime::Result<()> {
@@ -125,6 +128,11 @@ impl sqlite::HostDatabase for Instance {
         location: Location,
         access: Access,
     ) -> Answer<Resource<DatabaseHandle>> {
+        if self.table.iter_mut().filter(|held| held.is::<DatabaseHandle>()).count() >= MAX_DATABASES
+        {
+            let message = format!("a plugin may have {MAX_DATABASES} databases open at once");
+            return Ok(Err(Error::Limit(message)));
+        }
         let call = self.call()?.clone();
         let (allowed, bounds) = match call.admit_database(&label, location, access) {
             Ok(allowed) => (allowed, call.database_bounds()),

@@ -20,6 +20,12 @@ struct Sql {
     read: bool,
     /// How many of the schema's migrations this tool is to know
     schema: Option<usize>,
+    /// Run the last statement for each set of parameters, and count the changes
+    #[serde(default)]
+    execute: bool,
+    /// How many more times to have the database open
+    #[serde(default)]
+    more: usize,
 }
 
 struct Shown(String);
@@ -48,7 +54,9 @@ fn sql(args: Sql) -> Result<String> {
         Some(path) => Location::File(path.to_owned()),
     };
     let access = if args.read { Access::Read } else { Access::ReadWrite };
-    let database = Database::open(args.label.as_deref().unwrap_or("scratch"), &location, access)?;
+    let open = || Database::open(args.label.as_deref().unwrap_or("scratch"), &location, access);
+    let database = open()?;
+    let _more = (0..args.more).map(|_| open()).collect::<Result<Vec<_>>>()?;
     if let Some(known) = args.schema {
         Schema { name: "test database", application_id: 7, migrations: &MIGRATIONS[..known] }
             .migrate(&database)?;
@@ -56,6 +64,9 @@ fn sql(args: Sql) -> Result<String> {
     let Some((last, earlier)) = args.statements.split_last() else { bail!("no statements") };
     earlier.iter().try_for_each(|statement| database.execute_script(statement))?;
     let parameters: Vec<Value> = args.parameters.into_iter().map(Value::Text).collect();
+    if args.execute {
+        return Ok(database.execute(last, &parameters)?.to_string());
+    }
     let rows = database.query(last, &parameters, |row| {
         Ok(std::iter::from_fn(|| row.take::<Shown>().ok())
             .map(|shown| shown.0)
