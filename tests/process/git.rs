@@ -67,6 +67,11 @@ fn a_change_goes_from_the_worktree_into_history() {
     git(client, json!({ "operation": "commit", "amend": true }));
     git(client, json!({ "operation": "restore", "paths": ["a.txt"], "ref": "HEAD~" }));
     assert_eq!(sandbox.text("a.txt"), "one\ntwo\n");
+    // As in git, `staged` leaves the file alone.
+    git(client, json!({ "operation": "stage", "paths": ["a.txt"] }));
+    git(client, json!({ "operation": "restore", "paths": ["a.txt"], "staged": true }));
+    assert_eq!(real_git(&sandbox, &["diff", "--cached"]), "");
+    assert_eq!(sandbox.text("a.txt"), "one\ntwo\n");
 }
 
 #[test]

@@ -31,7 +31,7 @@ pub struct Git {
     /// commit: the message. log: text to find in messages
     #[serde(default, deserialize_with = "unless_empty")]
     pub message: Option<String>,
-    /// diff: the staged changes. restore: the index too
+    /// diff: the staged changes. restore: only the index
     #[serde(default)]
     pub staged: bool,
     /// diff, log, show: counts for each file in place of a patch

@@ -81,7 +81,7 @@ pub fn of(args: &Git) -> Result<Vec<String>> {
         Operation::Restore if paths.is_empty() => {
             bail!("`restore` needs `paths`; `.` means everything")
         }
-        Operation::Restore => Line::new(&["restore", "--worktree"])
+        Operation::Restore => Line::new(&["restore"])
             .flag(*staged, "--staged")
             .value("--source=", reference)
             .paths(paths),
