@@ -11,6 +11,7 @@ mod components;
 mod gate;
 mod jobs;
 mod limits;
+mod pipes;
 mod pool;
 mod protocol;
 mod registry;

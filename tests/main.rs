@@ -15,6 +15,7 @@ mod net;
 mod process;
 mod real_clients;
 mod resources;
+mod resumption;
 mod search;
 mod store;
 mod text;

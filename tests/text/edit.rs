@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Session, footer_value, replacing, shown};
-use crate::harness::assert_has;
+use crate::harness::{Sandbox, assert_has};
 
 #[test]
 fn the_byte_exact_cases() {
@@ -251,4 +251,13 @@ fn expected_hash_guards_against_a_stale_view() {
     assert_has(&session.call("write", write).err(), &["has changed"]);
     session.call("edit", guarded("2", "4", footer_value(&edited, "hash"))).ok();
     assert_eq!(session.sandbox.text("a.c"), "x = 4\n");
+}
+
+#[test]
+fn a_doubled_slash_after_a_dot_stays_in_the_workspace() {
+    let sandbox = Sandbox::new();
+    sandbox.write("etc/file", "old\n");
+    let edit = json!({ "file_path": ".//etc/file", "old_string": "old", "new_string": "new" });
+    assert!(sandbox.call("edit", edit).ok().starts_with("Edited etc/file"));
+    assert_eq!(sandbox.text("etc/file"), "new\n");
 }

@@ -1,0 +1,32 @@
+//! Resuming a stream over HTTP.
+
+use std::io::{BufRead, BufReader};
+
+use serde_json::json;
+
+use crate::harness::{Response, Sandbox, eventually};
+
+#[test]
+fn an_answer_is_kept_for_a_broken_stream_and_forgotten_once_delivered() {
+    let sandbox = Sandbox::with_probe("");
+    let server = sandbox.serve_http(sandbox.http_command(&[]));
+    let client = server.connect(&sandbox.token(&[]));
+    let call = |steps| json!({ "name": "probe", "arguments": { "steps": steps } });
+    let resume = |event: &str| {
+        let (mut headers, _) = client.compose("", json!({}));
+        headers.push(("Last-Event-ID", event.to_owned()));
+        Response::read(server.send("GET /mcp", &headers, b""))
+    };
+    let event_id = |line: &str| line.strip_prefix("id: ").map(str::to_owned);
+
+    let stream = client.start("tools/call", call(json!(["await go", "say kept", "write done x"])));
+    let first = BufReader::new(stream).lines().find_map(|line| event_id(&line.unwrap())).unwrap();
+    // A whole call passes, by which time the server has seen the connection close.
+    let delivered = client.request("tools/call", call(json!(["write go x", "say delivered"])));
+    eventually("the first call has ended", || sandbox.exists("done"));
+    assert_eq!(resume(&first).message()["result"]["content"][0]["text"], "kept");
+
+    assert_eq!(delivered.message()["result"]["content"][0]["text"], "delivered");
+    let first = delivered.body.lines().find_map(event_id).unwrap();
+    eventually("the answer is forgotten", || !resume(&first).body.contains("delivered"));
+}
