@@ -97,6 +97,34 @@ fn a_link_is_moved_and_deleted_without_its_target() {
 }
 
 #[test]
+fn a_link_stays_a_link_however_its_path_is_spelt() {
+    let sandbox = Sandbox::new();
+    let grant = "fs.write = [\"${workspace}\", \"${home}/shared\"]";
+    sandbox.registry(&format!("[tools.delete]\n{grant}\n[tools.rename]\n{grant}\n"));
+    for folder in ["v1..v2", "../home/shared"] {
+        sandbox.write(&format!("{folder}/real"), "A").symlink("real", &format!("{folder}/link"));
+        let [link, other] = ["link", "other"].map(|name| format!("{folder}/{name}"));
+        sandbox.call("rename", json!({ "old_path": link, "new_path": other })).ok();
+        assert_eq!(sandbox.snapshot(folder)["other"], "link to real");
+        sandbox.call("delete", json!({ "file_path": other })).ok();
+        assert_eq!(Vec::from_iter(sandbox.snapshot(folder).into_keys()), ["real"]);
+    }
+}
+
+#[test]
+fn a_merge_loses_neither_its_source_nor_what_a_skipped_link_would_replace() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/b/x", "outer").write("a/b/b/x", "inner");
+    sandbox.write("new/keep", "").symlink("../../home", "new/x").write("old/x", "X");
+    let before = sandbox.snapshot("");
+    for (source, destination, cause) in [("a/b", "a", "inside a/b"), ("new", "old", "link new/x")] {
+        let arguments = json!({ "source": source, "destination": destination, "overwrite": true });
+        assert_has(&sandbox.call("copy", arguments).err(), &[cause]);
+    }
+    assert_eq!(sandbox.snapshot(""), before);
+}
+
+#[test]
 fn a_delete_too_large_to_undo_needs_no_undo() {
     let sandbox = Sandbox::new();
     sandbox.registry("[history]\nmax_mb = 1\n").write("big/data", vec![7; 3 << 20]);

@@ -40,6 +40,11 @@ pub fn copy(args: Copy) -> Result<String> {
     for (path, metadata) in &entries {
         let target = fs::join(&destination, fs::below(source, path).unwrap_or_default());
         let target = target.trim_end_matches('/').to_owned();
+        if fs::below(source, &target).is_some() {
+            bail!(
+                "cannot copy {source} to {destination}: {path} would land inside {source} itself"
+            );
+        }
         let existing = fs::stat_entry(&target)?.map(|found| found.kind);
         match (metadata.kind, existing) {
             (Kind::Directory, Some(Kind::Directory)) => continue,
@@ -50,7 +55,7 @@ pub fn copy(args: Copy) -> Result<String> {
         }
         match metadata.kind {
             Kind::Symlink => {
-                links.push((path, target));
+                links.push((path, target, existing.is_some()));
                 continue;
             }
             Kind::Directory => fs::create_directory(&target)?,
@@ -61,10 +66,13 @@ pub fn copy(args: Copy) -> Result<String> {
     }
 
     let mut notes = Vec::from_iter(note);
-    for (path, target) in links {
+    for (path, target, replaces) in links {
         match fs::read_link(path).and_then(|leads_to| fs::symlink(&leads_to, &target)) {
-            Err(Error::Denied(_)) => notes.push(format!("[Skipped the link {path}: denied]")),
-            made => made?,
+            // To skip a link that replaces something would only delete that.
+            Err(Error::Denied(_)) if !replaces => {
+                notes.push(format!("[Skipped the link {path}: denied]"));
+            }
+            made => made.map_err(|error| error.within(format!("the link {path}")))?,
         }
     }
     // Last and from the inside out, since a folder may be read-only.

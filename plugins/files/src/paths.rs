@@ -7,10 +7,12 @@ use toolcell_sdk::text::{self, Located};
 /// What is at a path or at its look-alike. A link at its end stays a link.
 pub fn existing(path: &str) -> Result<Located<Kind>> {
     let kind_at = |path: &str| match fs::stat_entry(path)? {
-        Some(found) => Ok(found.kind),
+        Some(found) => Ok((found.kind, path.to_owned())),
         None => Err(Error::NotFound(format!("{path} does not exist"))),
     };
-    text::locate(&shown(path)?, kind_at)
+    // The path that `locate` gives back may lead through a link, to its target.
+    let Located { value: (kind, path), note, .. } = text::locate(&shown(path)?, kind_at)?;
+    Ok(Located { value: kind, path, note })
 }
 
 /// The path that `source` gets. A file goes into a `destination` that is a folder or ends in `/`.
