@@ -104,6 +104,36 @@ patch("in/a.zip", b"X" * 16, "한글문서파일이름".encode("euc-kr"))"#;
 }
 
 #[test]
+fn a_folder_gets_its_mode_even_after_what_it_holds() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p/private/sealed/key", "").write("p/old/a", "").write("out/old/b", "");
+    let pack = "cd p; chmod 700 private old; chmod 750 private/sealed; chmod 755 ../out/old
+        find . -depth | tar --no-recursion -cf ../a.tar -T -";
+    shell(&sandbox, pack);
+    sandbox.call("decompress", json!({ "archive": "a.tar", "output": "out" })).ok();
+    let unpacked = sandbox.snapshot("out");
+    let modes = ["private", "private/sealed", "old"].map(|name| unpacked[name].as_str());
+    assert_eq!(modes, ["folder 700", "folder 750", "folder 755"]);
+}
+
+#[test]
+fn a_tar_has_the_very_bytes_of_names_and_link_targets() {
+    let sandbox = Sandbox::new();
+    let make = r#"
+import os
+os.mkdir("p")
+for name in (b"caf\xe9", b"n" * 98, b"\xe9" * 99):
+    open(b"p/" + name, "w").close()
+os.symlink(b"./" * 60 + b"/caf\xe9", "p/long")
+os.symlink(b".//caf\xe9", "p/short")"#;
+    python(&sandbox, make);
+    sandbox.call("compress", json!({ "sources": ["p"], "output": "a.tar" })).ok();
+    sandbox.call("decompress", json!({ "archive": "a.tar", "output": "ours" })).ok();
+    shell(&sandbox, "mkdir theirs; tar -xf a.tar -C theirs");
+    shell(&sandbox, "diff -r --no-dereference p theirs/p; diff -r --no-dereference p ours/p");
+}
+
+#[test]
 fn compress_leaves_out_what_is_excluded_or_denied_and_itself() {
     let sandbox = Sandbox::new();
     for path in ["a.c", "a.log", ".env", "lib/node_modules/x.js", "lib/gen/y.c", "lib/z.c", "a.tgz"]

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 
 use flate2::{Compression, bufread::GzDecoder, write::GzEncoder};
-use tar::{EntryType, Header};
+use tar::{Builder, EntryType, Header};
 use toolcell_sdk::fs::Kind;
 use toolcell_sdk::prelude::*;
 
@@ -14,36 +14,36 @@ use crate::unpack::Unpacker;
 
 /// The most padding that is read after the last entry, to reach gzip's checksum.
 const MAX_PADDING: u64 = 64 << 20;
+/// The room for a name in a header.
+const NAME_BYTES: usize = 100;
+/// The host spells a byte of a name that is not UTF-8 as this code plus its value.
+const STRAY_BYTES: u32 = 0xef00;
 
 pub fn pack(sources: &[Source], output: &mut Sink) -> Result<()> {
     write(sources, output)
 }
 
 fn write(sources: &[Source], output: &mut dyn Write) -> Result<()> {
-    let mut builder = tar::Builder::new(output);
+    let mut builder = Builder::new(output);
     for source @ Source { name, path, metadata } in sources {
-        let mut header = Header::new_gnu();
+        let mut header = blank_header();
         header.set_mode(metadata.mode & 0o777);
         header.set_mtime(source.modified().max(0) as u64);
-        header.set_uid(0);
-        header.set_gid(0);
-        header.set_size(0);
+        let name = if metadata.kind == Kind::Directory { &format!("{name}/") } else { name };
+        header.as_old_mut().name = name_field(&mut builder, EntryType::GNULongName, name)?;
         match metadata.kind {
-            Kind::Directory => {
-                header.set_entry_type(EntryType::Directory);
-                builder.append_data(&mut header, format!("{name}/"), io::empty())?;
-            }
+            Kind::Directory => append(&mut builder, header, EntryType::Directory, io::empty())?,
             Kind::Symlink => {
-                header.set_entry_type(EntryType::Symlink);
-                builder.append_link(&mut header, name, fs::read_link(path)?)?;
+                header.as_old_mut().linkname =
+                    name_field(&mut builder, EntryType::GNULongLink, &fs::read_link(path)?)?;
+                append(&mut builder, header, EntryType::Symlink, io::empty())?;
             }
             Kind::File | Kind::Other => {
                 let file = fs::File::open(path)?;
                 let size = file.size();
-                header.set_entry_type(EntryType::Regular);
                 header.set_size(size);
                 let mut data = BufReader::with_capacity(BUFFER_BYTES, file).take(size);
-                builder.append_data(&mut header, name, &mut data)?;
+                append(&mut builder, header, EntryType::Regular, &mut data)?;
                 if data.limit() > 0 {
                     bail!("{path} shrank while it was being packed: try again");
                 }
@@ -51,6 +51,44 @@ fn write(sources: &[Source], output: &mut dyn Write) -> Result<()> {
         }
     }
     Ok(builder.finish()?)
+}
+
+fn blank_header() -> Header {
+    let mut header = Header::new_gnu();
+    header.set_mode(0o644);
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_size(0);
+    header
+}
+
+fn append(
+    builder: &mut Builder<impl Write>,
+    mut header: Header,
+    kind: EntryType,
+    data: impl Read,
+) -> io::Result<()> {
+    header.set_entry_type(kind);
+    header.set_cksum();
+    builder.append(&header, data)
+}
+
+/// A header's field for a name. A longer name is first written whole, as an entry of the kind `long`.
+/// The tar crate's own setters take only UTF-8 in WebAssembly, and tidy the target of a link.
+fn name_field(
+    builder: &mut Builder<impl Write>,
+    long: EntryType,
+    name: &str,
+) -> io::Result<[u8; NAME_BYTES]> {
+    let field = |bytes: &[u8]| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
+    let bytes = encode_name(name);
+    if bytes.len() > NAME_BYTES {
+        let mut header = blank_header();
+        header.as_old_mut().name = field(b"././@LongLink");
+        header.set_size(bytes.len() as u64 + 1);
+        append(builder, header, long, bytes.as_slice().chain(&b"\0"[..]))?;
+    }
+    Ok(field(&bytes))
 }
 
 pub fn pack_gzipped(sources: &[Source], output: &mut Sink) -> Result<()> {
@@ -106,9 +144,21 @@ pub fn unpack_gzipped(input: impl BufRead, unpacker: &mut Unpacker) -> Result<()
     unpack(GzipMembers(Some(GzDecoder::new(input))), unpacker)
 }
 
-/// A name in the host's spelling, in which a byte that is not UTF-8 is U+EF00 plus its value.
+/// The bytes of a name in the host's spelling.
+fn encode_name(name: &str) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(name.len());
+    for character in name.chars() {
+        match u32::from(character).wrapping_sub(STRAY_BYTES) {
+            stray @ 0x80..=0xff => bytes.push(stray as u8),
+            _ => bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+        }
+    }
+    bytes
+}
+
+/// A name in the host's spelling.
 fn decode_name(bytes: &[u8]) -> String {
-    let escape = |byte: &u8| char::from_u32(0xef00 + u32::from(*byte));
+    let escape = |byte: &u8| char::from_u32(STRAY_BYTES + u32::from(*byte));
     let chunks = bytes.utf8_chunks();
     chunks.flat_map(|it| it.valid().chars().chain(it.invalid().iter().filter_map(escape))).collect()
 }

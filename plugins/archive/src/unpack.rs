@@ -1,5 +1,6 @@
 //! Staging an archive's members: inside the output folder, and within the caps.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufWriter, IntoInnerError, Read};
 
 use toolcell_sdk::counted;
@@ -33,7 +34,15 @@ pub struct Unpacker {
     replaced: u64,
     special: u64,
     links: Vec<String>,
-    directory_modes: Vec<(String, u32)>,
+    /// Every folder below `output` that a member is, or is in.
+    folders: BTreeMap<String, Folder>,
+}
+
+enum Folder {
+    /// It was there before, and keeps its mode.
+    Old,
+    /// With the mode that the archive gives it, which may come after what it holds.
+    New(Option<u32>),
 }
 
 impl Unpacker {
@@ -42,9 +51,9 @@ impl Unpacker {
         if fs::stat_entry(&output)?.is_none_or(|found| found.kind != Kind::Directory) {
             fs::create_directory(&output)?;
         }
-        let (links, directory_modes) = Default::default();
+        let (links, folders) = Default::default();
         let [entries, bytes, files, replaced, special] = [0; 5];
-        Ok(Self { output, caps, entries, bytes, files, replaced, special, links, directory_modes })
+        Ok(Self { output, caps, entries, bytes, files, replaced, special, links, folders })
     }
 
     /// Refuses an archive of so many entries and bytes, if they are too many.
@@ -75,7 +84,11 @@ impl Unpacker {
             self.confine(link).map_err(|error| error.within(format!("link {link}")))?;
         }
         // Last and from the inside out, since a folder may be read-only.
-        self.directory_modes.iter().rev().try_for_each(|(path, mode)| fs::set_mode(path, *mode))?;
+        for (path, folder) in self.folders.iter().rev() {
+            if let Folder::New(Some(mode)) = folder {
+                fs::set_mode(path, *mode)?;
+            }
+        }
         let (files, bytes) = (counted(self.files, "file"), counted(self.bytes, "byte"));
         let output = if self.output == "." { "the workspace" } else { &self.output };
         let mut text = format!("Unpacked {files} ({bytes}) into {output}.");
@@ -91,12 +104,17 @@ impl Unpacker {
     fn place(&mut self, name: &str, mode: Option<u32>, body: Body) -> Result<()> {
         let path = self.path_of(name)?;
         let mode = mode.map(|mode| mode & 0o777).filter(|mode| *mode != 0);
+        let is_folder = matches!(body, Body::Directory);
+        self.note_folders(if is_folder { &path } else { fs::split(&path).0 });
         match body {
             Body::Special => self.special += 1,
-            Body::Directory if fs::stat(&path).is_ok_and(|it| it.kind == Kind::Directory) => {}
             Body::Directory => {
-                fs::create_directory(&path)?;
-                self.directory_modes.extend(mode.map(|mode| (path, mode)));
+                if !fs::stat(&path).is_ok_and(|found| found.kind == Kind::Directory) {
+                    fs::create_directory(&path)?;
+                }
+                if let Some(Folder::New(stated)) = self.folders.get_mut(&path) {
+                    *stated = mode;
+                }
             }
             Body::Symlink(target) => {
                 if target.starts_with('/') {
@@ -114,6 +132,17 @@ impl Unpacker {
             Body::File { size, data } => self.write(&path, mode, size, data)?,
         }
         Ok(())
+    }
+
+    /// Records whether a folder and those round it exist, before a member makes them.
+    fn note_folders(&mut self, mut path: &str) {
+        while fs::below(&self.output, path).is_some_and(|rest| !rest.is_empty())
+            && !self.folders.contains_key(path)
+        {
+            let folder = if fs::stat(path).is_ok() { Folder::Old } else { Folder::New(None) };
+            self.folders.insert(path.to_owned(), folder);
+            path = fs::split(path).0;
+        }
     }
 
     fn write(
