@@ -30,6 +30,16 @@ fn a_200_mb_log_takes_under_100_mb() {
 }
 
 #[test]
+fn context_that_cannot_be_on_the_page_is_not_kept() {
+    let sandbox = Sandbox::new();
+    sandbox.registry("[tools.grep]\nlimits = { memory_mb = 32 }\n");
+    let stretch = format!("needle\n{}", format!("{:<499}\n", "hay").repeat(1000));
+    sandbox.write("app.log", stretch.repeat(80));
+    let found = sandbox.call("grep", json!({ "pattern": "needle", "after": 1000 })).ok();
+    assert_has(&found, &["app.log\n1:needle\n2-hay", "next_cursor"]);
+}
+
+#[test]
 fn a_50_mb_line_shows_a_window_and_its_column() {
     let sandbox = Sandbox::new();
     let half = "é".repeat(12_500_000);

@@ -65,6 +65,9 @@ fn listdir_filters_counts_and_says_what_it_left_out() {
         (json!({ "directories_only": true }), "src/lib/"),
         (json!({ "files_only": true, "name_pattern": "l*" }), "src/link -> main.rs"),
         (json!({ "name_pattern": "*.h", "include": ["lib/*"] }), "src/b.h,src/lib/c.rs"),
+        (json!({ "name_pattern": "l*/" }), "src/lib/"),
+        (json!({ "include": ["!*.rs", "!*/"] }), "src/b.h,src/link -> main.rs"),
+        (json!({ "include": ["!main.*", "*.rs"] }), "src/lib/c.rs"),
         (json!({ "counts_only": true }), "files: 4, directories: 1"),
         (json!({ "name_pattern": "nosuch" }), "No entries."),
     ] {

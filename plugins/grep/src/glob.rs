@@ -4,8 +4,9 @@ use toolcell_sdk::fs::{Entry, Kind};
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::text::{self, Located};
 
+use crate::globs::Globs;
 use crate::paging::{self, Cursor};
-use crate::{listdir, scope};
+use crate::scope;
 
 /// Find files by glob, sorted by path. Honours .gitignore.
 #[derive(Deserialize, JsonSchema)]
@@ -24,8 +25,8 @@ pub struct Glob {
 pub fn glob(args: Glob) -> Result<String> {
     let limit = paging::limit("limit", args.limit, 200)?;
     let cursor = Cursor::parse(args.cursor.as_deref())?;
-    if args.pattern.is_empty() {
-        bail!("`pattern` is empty: `*` finds every file");
+    if args.pattern.trim_matches('/').is_empty() {
+        bail!("`pattern` names nothing: `*` finds every file, and `*/` every folder");
     }
     let Located { value: metadata, path: base, note } = text::locate_start(args.path.as_deref())?;
     if metadata.kind != Kind::Directory {
@@ -44,8 +45,7 @@ pub fn glob(args: Glob) -> Result<String> {
         Err(error) => return Err(error),
     };
     let walk = scope::walk(&start.path, args.include_ignored, cursor.as_ref())?;
-    // The walk's filter passes every folder, so those are matched here.
-    let folders = of_folders.map(|_| listdir::compile([pattern])).transpose()?;
+    let folders = Globs::new(of_folders.map(|_| pattern))?;
     if folders.is_none() {
         walk.filter(&[pattern.to_owned()]).map_err(|error| error.within("`pattern`"))?;
     }
@@ -53,12 +53,9 @@ pub fn glob(args: Glob) -> Result<String> {
         walk.max_depth(pattern.matches('/').count() as u32);
     }
 
-    let wanted = |Entry { path, kind }: &Entry| match (&folders, kind) {
-        (Some(globs), Kind::Directory) => {
-            globs.is_match(fs::below(&start.path, path).unwrap_or(path))
-        }
-        (None, kind) => *kind != Kind::Directory,
-        (Some(_), _) => false,
+    let wanted = |entry: &Entry| match &folders {
+        Some(globs) => entry.kind == Kind::Directory && globs.is_match(&start.path, entry),
+        None => entry.kind != Kind::Directory,
     };
     let found = walk.entries().filter(|entry| entry.as_ref().map_or(true, wanted));
     let end = if folders.is_some() { "/" } else { "" };

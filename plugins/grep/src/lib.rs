@@ -1,6 +1,7 @@
 //! Finding things in a tree: `grep`, `glob` and `listdir`.
 
 mod glob;
+mod globs;
 mod grep;
 mod listdir;
 mod paging;

@@ -1,10 +1,10 @@
 //! The `listdir` tool.
 
-use globset::{GlobBuilder, GlobSet};
 use toolcell_sdk::fs::{Entry, Kind};
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::text::{self, Located};
 
+use crate::globs::Globs;
 use crate::paging::{self, Cursor};
 use crate::scope;
 
@@ -39,7 +39,7 @@ pub fn listdir(args: Listdir) -> Result<String> {
     if args.directories_only && args.files_only {
         bail!("`directories_only` and `files_only` exclude each other: set one at most");
     }
-    let globs = compile(args.name_pattern.iter().chain(&args.include).map(String::as_str))?;
+    let globs = Globs::new(args.name_pattern.iter().chain(&args.include).map(String::as_str))?;
     let Located { value: metadata, path: start, note } = text::locate_start(args.path.as_deref())?;
     if metadata.kind != Kind::Directory {
         bail!("{start} is not a directory: use `read` or `file_info` for a file");
@@ -50,8 +50,7 @@ pub fn listdir(args: Listdir) -> Result<String> {
     let wanted = |entry: &Entry| {
         let excluded =
             if entry.kind == Kind::Directory { args.files_only } else { args.directories_only };
-        let below = fs::below(&start, &entry.path).unwrap_or(&entry.path);
-        !excluded && (globs.is_empty() || globs.is_match(below))
+        !excluded && globs.as_ref().is_none_or(|globs| globs.is_match(&start, entry))
     };
     let entries = walk.entries().filter(|entry| entry.as_ref().map_or(true, wanted));
     let (page, next) = match args.counts_only {
@@ -64,24 +63,6 @@ pub fn listdir(args: Listdir) -> Result<String> {
         None => page.finish(&walk.skipped().note(&[]).unwrap_or_default()),
     };
     Ok(note + &listing)
-}
-
-/// Globs for an entry's name or, if they hold a `/`, for its path below the start.
-pub fn compile<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Result<GlobSet> {
-    let mut set = GlobSet::builder();
-    for pattern in patterns.into_iter().filter(|pattern| !pattern.is_empty()) {
-        let depth = if pattern.contains('/') { "" } else { "**/" };
-        let below = pattern.trim_start_matches("./").trim_start_matches('/');
-        let glob = GlobBuilder::new(&format!("{depth}{below}"))
-            .literal_separator(true)
-            .backslash_escape(true)
-            .empty_alternates(true)
-            .build();
-        set.add(
-            glob.map_err(|error| Error::invalid(error.kind()).within(format!("glob `{pattern}`")))?,
-        );
-    }
-    set.build().map_err(Error::invalid)
 }
 
 fn line(entry: &Entry) -> String {

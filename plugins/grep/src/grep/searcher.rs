@@ -44,10 +44,14 @@ impl Quota {
     /// Counts a result made of these lines, if the page was not full before it.
     fn admit<'a>(&mut self, lines: impl IntoIterator<Item = &'a String>) -> bool {
         let had_room = self.results > 0 && self.characters > 0;
-        let characters = lines.into_iter().map(|line| line.chars().count() + 1).sum();
         self.results = self.results.saturating_sub(1);
-        self.characters = self.characters.saturating_sub(characters);
+        self.spend(lines);
         had_room
+    }
+
+    fn spend<'a>(&mut self, lines: impl IntoIterator<Item = &'a String>) {
+        let characters = lines.into_iter().map(|line| line.chars().count() + 1).sum();
+        self.characters = self.characters.saturating_sub(characters);
     }
 }
 
@@ -109,7 +113,11 @@ impl Searcher<'_> {
     ) -> Result<()> {
         let first_line = self.cursor.filter(|cursor| cursor.path == path).map_or(0, |it| it.line);
         let mut matches = Matches::new(self.around, first_line);
-        let mut admit = |found: &Match| self.quota.admit(found.before.iter().chain([&found.text]));
+        // The lines after a match are known only at the next match, or at the end of the file.
+        let mut admit = |previous: Option<&Match>, found: &Match| {
+            self.quota.spend(previous.into_iter().flat_map(|previous| &previous.after));
+            self.quota.admit(found.before.iter().chain([&found.text]))
+        };
         let outcome = loop {
             let text = match source.next_piece(self.matcher.is_multiline()) {
                 Ok(Some(text)) => text,
@@ -120,7 +128,8 @@ impl Searcher<'_> {
                 break Ok(());
             }
         };
-        if !matches.found.is_empty() {
+        if let Some(last) = matches.found.last() {
+            self.quota.spend(&last.after);
             findings.files.push((path.to_owned(), Finding::Lines(matches.found)));
         }
         outcome

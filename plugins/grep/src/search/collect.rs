@@ -46,12 +46,12 @@ impl Matches {
     }
 
     /// Searches the file's next whole lines. Breaks with the line number of the first match that
-    /// `admit` turns away.
+    /// `admit`, which also gets the match before it, turns away.
     pub fn search(
         &mut self,
         matcher: &Matcher,
         text: &[u8],
-        admit: &mut dyn FnMut(&Match) -> bool,
+        admit: &mut dyn FnMut(Option<&Match>, &Match) -> bool,
     ) -> ControlFlow<u64> {
         let mut from = 0;
         for hit in matcher.hits(text) {
@@ -64,7 +64,7 @@ impl Matches {
                     before: self.lines_before(&text[..hit.line.start]),
                     after: Vec::new(),
                 };
-                if !admit(&found) {
+                if !admit(self.found.last(), &found) {
                     return ControlFlow::Break(self.number);
                 }
                 self.found.push(found);
