@@ -51,6 +51,8 @@ fn query_reads_each_format_as_people_save_it() {
         (r#"[.name, "a\tb", true] | @tsv"#, r#""café\ta\\tb\ttrue""#),
         (".items | INDEX(.tags[0]) | .c.id | IN(1, -2)", "true"),
         ("items | length", "2"),
+        ("my-deps | length", "2"),
+        (".my-deps | keys[0]", "\"a.b\""),
         ("keys", r#"["big","items","my-deps","name"]"#),
         (".nosuch", "null"),
     ] {
@@ -90,6 +92,40 @@ fn query_knows_documents_anchors_tags_and_dates() {
     ] {
         assert_eq!(client.call("query", json!({ "path": path, "query": query })).ok(), expected);
     }
+}
+
+#[test]
+fn a_key_of_the_file_wins_over_a_jq_function_of_its_name() {
+    let sandbox = Sandbox::new();
+    let text = r#"{ "paths": { "/a": 1 }, "values": [1, 2, 3, 4, 5], "if": 7, "map": 0 }"#;
+    sandbox.write("a.json", text);
+    let mut client = sandbox.serve(&["--profile", "full"]);
+    let mut query = |query| client.call("query", json!({ "path": "a.json", "query": query }));
+    for (asked, expected) in [
+        ("paths | keys", r#"["/a"]"#),
+        ("values | length", "5"),
+        ("values[1:3]", "[2,3]"),
+        ("keys | length", "4"),
+        ("if .if then 1 else 2 end", "1"),
+        ("map(type) | first", "\"object\""),
+    ] {
+        assert_eq!(query(asked).ok(), expected, "{asked}");
+    }
+    assert_has(&query("paths[\"/b\"]").err(), &["paths has the keys [/a]"]);
+}
+
+#[test]
+fn yaml_aliases_are_bounded_as_if_they_were_written_out() {
+    let sandbox = Sandbox::new();
+    let chain = |levels: usize, width: usize| {
+        let level = |at| format!("- &a{} [{}]\n", at + 1, format!("*a{at}, ").repeat(width));
+        format!("- &a0 x\n{}", (0..levels).map(level).collect::<String>())
+    };
+    sandbox.write("deep.yaml", chain(100_000, 1)).write("sound.yaml", chain(40, 9));
+    sandbox.write("key.yaml", chain(40, 9) + "- {*a40 : 1, b: 2}\n");
+    let found = sandbox.call("diagnostics", json!({})).ok();
+    let parts = ["2 problems in 3 files", "deep.yaml:257:", "levels deep", "key.yaml:42:", "a key"];
+    assert_has(&found, &parts);
 }
 
 #[test]
@@ -136,6 +172,16 @@ fn sloc_counts_by_language() {
         "[Skipped: 1 ignored, 2 in no known language]",
     ];
     assert_eq!(rows.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn sloc_knows_a_large_script_and_a_quote_at_the_end_of_a_line() {
+    let sandbox = Sandbox::new();
+    sandbox.write("install", format!("#!/bin/sh\n{}", "echo 0123456789\n".repeat(70_000)));
+    sandbox.write("a.rs", "c == '\"'\n// comment\n");
+    let table = sandbox.call("sloc", json!({})).ok();
+    let words = table.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_has(&words, &["Shell 1 70000 1 0", "Rust 1 1 1 0"]);
 }
 
 #[test]

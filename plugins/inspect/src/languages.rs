@@ -31,6 +31,11 @@ const fn raw(open: &'static str, close: &'static str) -> Quote {
     Quote { open, close, has_escapes: false, spans_lines: true }
 }
 
+/// Text that is passed over whole, so that a quote in it opens nothing.
+const fn token(text: &'static str) -> Quote {
+    Quote { spans_lines: false, ..raw(text, "") }
+}
+
 const PLAIN: Syntax =
     Syntax { line_comments: &[], block_comments: &[], comments_nest: false, strings: &[] };
 const QUOTED: Syntax = Syntax { strings: &[short("\""), short("'")], ..PLAIN };
@@ -48,8 +53,8 @@ const RUST: Syntax = Syntax {
         raw("r##\"", "\"##"),
         raw("r#\"", "\"#"),
         raw("r\"", "\""),
-        raw("'\"'", ""),
-        raw("'\\\"'", ""),
+        token("'\"'"),
+        token("'\\\"'"),
         long("\""),
     ],
     ..KOTLIN

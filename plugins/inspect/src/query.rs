@@ -9,7 +9,7 @@ use toolcell_sdk::prelude::*;
 use toolcell_sdk::text::{self, Located};
 
 use crate::contents;
-use crate::data::{Fault, Format};
+use crate::data::{Fault, Format, member};
 use path::Path;
 
 /// Filters that look like paths, and are taken as filters where the file has no such key.
@@ -36,22 +36,38 @@ pub fn query(args: Query) -> Result<String> {
 }
 
 fn answer(file: &str, documents: Vec<Val>, query: &str) -> Result<String> {
+    let keyed = with_quoted_key(query, &documents);
     // With a dot in front it is jq, where a missing key is null; but jq has no `[*]`, and would
     // take `.content-type` for a subtraction.
     let filter = jq::Filter::compile(query);
     let is_jq = filter.is_ok() && query.starts_with('.');
     if let Some(path) = Path::parse(query).filter(|path| !is_jq || path.has_hyphen()) {
         let name = query.split(['[', '.']).next().unwrap_or_default();
+        let is_bare_filter = filter.is_ok() && keyed.is_none() && BARE_FILTERS.contains(&name);
         match path.select(&documents) {
             Ok(values) => return print::values(values.into_iter().map(Ok)),
-            Err(_) if is_jq || filter.is_ok() && BARE_FILTERS.contains(&name) => {}
+            Err(_) if is_jq || is_bare_filter => {}
             Err(miss) => return Err(Error::NotFound(miss).within(file)),
         }
     }
     // `items | length` is a path that goes on as a filter.
-    let filter =
-        filter.or_else(|error| jq::Filter::compile(&format!(".{query}")).or(Err(error)))?;
+    let filter = match keyed {
+        Some(keyed) => jq::Filter::compile(&keyed)?,
+        None => filter.or_else(|error| jq::Filter::compile(&format!(".{query}")).or(Err(error)))?,
+    };
     print::values(documents.into_iter().flat_map(|document| filter.run(document)))
+}
+
+/// The query with its first word as a quoted key, if the file has that key. Left as it is, jq would
+/// take `values | length` for one of its functions and `.dev-dependencies | keys` for a subtraction.
+fn with_quoted_key(query: &str, documents: &[Val]) -> Option<String> {
+    let query = query.strip_prefix('.').unwrap_or(query);
+    let is_name = |character: char| character.is_alphanumeric() || matches!(character, '_' | '-');
+    let (key, rest) = query.split_at(query.find(|it| !is_name(it)).unwrap_or(query.len()));
+    let goes_on =
+        rest.is_empty() || rest.starts_with(['.', '[']) || rest.trim_start().starts_with('|');
+    let is_key = !key.is_empty() && documents.iter().any(|it| member(it, key).is_some());
+    (goes_on && is_key).then(|| format!(".[\"{key}\"]{rest}"))
 }
 
 /// The documents of a file, of which there is at least one.

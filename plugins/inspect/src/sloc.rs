@@ -35,7 +35,7 @@ pub fn sloc(args: Sloc) -> Result<Output> {
 }
 
 fn count(tally: &mut Tally, file: WalkedFile) -> ControlFlow<()> {
-    let language = Language::of(&file.path).or_else(|| Language::of_script(file.data.as_ref()?));
+    let language = Language::of(&file.path).or_else(|| script_language(&file));
     match language.map(|language| (language, contents::of(file))) {
         Some((language, Ok(Some(text)))) => {
             *tally.languages.entry(language.name.into()).or_default() +=
@@ -45,6 +45,14 @@ fn count(tally: &mut Tally, file: WalkedFile) -> ControlFlow<()> {
         _ => tally.other += 1,
     }
     ControlFlow::Continue(())
+}
+
+/// The language on a file's `#!` line. The walk leaves out the data of a file that its batch cannot hold.
+fn script_language(file: &WalkedFile) -> Option<Language> {
+    match &file.data {
+        Some(data) => Language::of_script(data),
+        None => Language::of_script(&fs::File::open(&file.path).ok()?.read_at(0, 256).ok()?),
+    }
 }
 
 fn report(tallies: Vec<Tally>, skipped: Skipped) -> String {

@@ -1,5 +1,7 @@
 //! The commands that a project defines at its top.
 
+use std::collections::HashSet;
+
 use jaq_json::Val;
 use toolcell_sdk::prelude::*;
 
@@ -57,7 +59,7 @@ fn table(name: &str, text: &str, keys: &[&str]) -> Option<Vec<String>> {
 
 /// The names of rules, without variables, patterns, special targets and targets that are files.
 fn rules(text: &str) -> Vec<String> {
-    let mut names = Vec::new();
+    let (mut names, mut seen) = (Vec::new(), HashSet::new());
     for (head, rest) in text.lines().filter_map(|line| line.split_once(':')) {
         let name = head.split(' ').next().unwrap_or_default().trim_start_matches('@');
         let is_name = name.starts_with(char::is_alphabetic)
@@ -65,7 +67,7 @@ fn rules(text: &str) -> Vec<String> {
         let is_assignment = rest.trim_start_matches(':').starts_with('=')
             || head.split(' ').any(|word| word.ends_with('='))
             || head.trim_start_matches(name).starts_with('=');
-        if is_name && !is_assignment && !names.iter().any(|known| known == name) {
+        if is_name && !is_assignment && seen.insert(name) {
             names.push(name.to_owned());
         }
     }
