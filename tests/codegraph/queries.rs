@@ -125,6 +125,44 @@ fn importers_are_found_by_file_and_by_name() {
 }
 
 #[test]
+fn a_file_stands_for_its_folder_only_as_its_own_language_has_it() {
+    let mut bench = Bench::new();
+    for (path, source) in [
+        ("py/lib.py", "def f(): pass"),
+        ("py/main.py", "import lib\nlib.f()"),
+        ("js/lib.js", "export function g() {}"),
+        ("js/index.js", "export function h() {}"),
+        ("js/main.js", "import {g} from './lib'\nimport {h} from './index'"),
+        ("src/lib.rs", "mod index;\nmod domain;"),
+        ("src/index.rs", ""),
+        ("src/domain.rs", "mod user;"),
+        ("src/domain/user.rs", ""),
+    ] {
+        bench.sandbox.write(path, source);
+    }
+    assert_eq!(sites(&bench.ask("callers", json!({"name": "f"}))), ["py/main.py:2"]);
+    for (path, importer) in [
+        ("py/lib.py", "py/main.py:1"),
+        ("js/lib.js", "js/main.js:1"),
+        ("src/index.rs", "src/lib.rs:1"),
+        ("src/domain/user.rs", "src/domain.rs:1"),
+    ] {
+        assert_eq!(sites(&bench.ask("importers", json!({"path": path}))), [importer], "{path}");
+    }
+}
+
+#[test]
+fn names_and_paths_are_taken_as_people_type_them() {
+    let mut bench = Bench::new();
+    let source = "struct A {\nint operator()() {}\nbool operator!() {}\nvoid run() {} };";
+    bench.sandbox.write("my\u{a0}app/a.cpp", source);
+    for (name, line) in [("A::operator()", 2), ("operator!", 3), ("A::run()", 4)] {
+        let found = bench.ask("find", json!({"name": name, "path": "my app"}));
+        assert_has(&found, &["look-alike", &format!("/a.cpp:{line} method A.")]);
+    }
+}
+
+#[test]
 fn a_name_with_several_meanings_says_so() {
     let mut bench = Bench::new();
     bench.sandbox.write(
@@ -238,6 +276,11 @@ fn a_call_tree_stops_at_cycles_and_at_its_depth() {
         bench.ask("call_tree", json!({"name": "d"})),
         "d (a.c:4) calls:\n  nothing that is defined here\nd (a.c:4) is called by:\n  c (a.c:3)\n    b (a.c:2)\n      a (a.c:1)"
     );
+    let classes = (0..30).map(|number| format!("class C{number}:\n def run(self): pass\n"));
+    bench.sandbox.write("a.py", classes.collect::<String>());
+    let many = bench.ask("call_tree", json!({"name": "run"}));
+    assert_has(&many, &["could mean 30", "Only the first 20"]);
+    assert_eq!(many.matches(" is called by:").count(), 20);
 }
 
 #[test]

@@ -19,6 +19,7 @@ mod store;
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::serde_json::json;
 use toolcell_sdk::sqlite::{self, Database, Location};
+use toolcell_sdk::{counted, text};
 
 use crate::graph::{File, Graph};
 use crate::languages::Language;
@@ -96,10 +97,11 @@ fn codegraph(args: Codegraph) -> Result<String> {
     if let Some(share) = context::instance_input() {
         return refresh::index_share(&share);
     }
-    let (roots, focus) = scope(&args)?;
+    let mut look_alikes = String::new();
+    let (roots, focus) = scope(&args, &mut look_alikes)?;
     let question = Question {
         operation: args.operation,
-        name: args.name.as_deref().unwrap_or_default().trim().trim_end_matches("()"),
+        name: args.name.as_deref().unwrap_or_default().trim(),
         focus: focus.as_deref(),
         depth: args.depth.filter(|&depth| depth > 0),
         direction: args.direction.unwrap_or(Direction::Both),
@@ -116,16 +118,22 @@ fn codegraph(args: Codegraph) -> Result<String> {
         }
         report => report?,
     };
-    Ok(report
-        .render(args.offset.unwrap_or(0), args.max_results.filter(|&most| most > 0).unwrap_or(200)))
+    let limit = args.max_results.filter(|&most| most > 0).unwrap_or(200);
+    Ok(look_alikes + &report.render(args.offset.unwrap_or(0), limit))
 }
 
-/// The projects to look in, and the file or folder in them that the question is about.
-fn scope(args: &Codegraph) -> Result<(Vec<String>, Option<String>)> {
+/// The projects to look in, and the file or folder in them that the question is about. Adds a line to
+/// `notes` for each path that stood for its look-alike.
+fn scope(args: &Codegraph, notes: &mut String) -> Result<(Vec<String>, Option<String>)> {
+    let mut locate = |path: &str| -> Result<(String, bool)> {
+        let found = text::locate_start(Some(path))?;
+        notes.push_str(&found.note);
+        Ok((found.path, found.value.kind == fs::Kind::Directory))
+    };
     let mut roots = Vec::new();
     for root in args.roots.iter().flatten() {
-        let root = fs::resolve(root)?;
-        if fs::stat(&root)?.kind != fs::Kind::Directory {
+        let (root, is_folder) = locate(root)?;
+        if !is_folder {
             bail!("`roots` takes folders, and {root} is not one.");
         }
         if !roots.contains(&root) {
@@ -135,12 +143,10 @@ fn scope(args: &Codegraph) -> Result<(Vec<String>, Option<String>)> {
             bail!("`roots` takes {MAX_ROOTS} folders at most.");
         }
     }
-    let Some(path) =
-        args.path.as_deref().filter(|path| !path.is_empty()).map(fs::resolve).transpose()?
-    else {
+    let Some(path) = args.path.as_deref().filter(|path| !path.is_empty()) else {
         return Ok((if roots.is_empty() { vec![".".to_owned()] } else { roots }, None));
     };
-    let is_folder = fs::stat(&path)?.kind == fs::Kind::Directory;
+    let (path, is_folder) = locate(path)?;
     if !is_folder && Language::of(&path).is_none() {
         bail!("{path} is not a source file of a known language: {}.", languages::NAMES);
     }
@@ -149,8 +155,8 @@ fn scope(args: &Codegraph) -> Result<(Vec<String>, Option<String>)> {
         _ if !roots.is_empty() => (roots, Some(path)),
         Operation::Index => (vec![path], None),
         _ if is_folder => (vec![path], None),
-        _ if paths::is_within(&path, ".") => (vec![".".to_owned()], Some(path)),
-        _ => (vec![paths::folder(&path).to_owned()], Some(path)),
+        _ if fs::below(".", &path).is_some() => (vec![".".to_owned()], Some(path)),
+        _ => (vec![fs::split(&path).0.to_owned()], Some(path)),
     })
 }
 
@@ -169,7 +175,7 @@ fn answer(question: &Question, roots: &[String]) -> Result<Report> {
         let root_of = |file: &File| {
             roots
                 .iter()
-                .filter(|root| paths::is_within(&file.path, root))
+                .filter(|root| fs::below(root, &file.path).is_some())
                 .max_by_key(|root| (*root != ".", root.len()))
         };
         let mut whole = Report::default();
@@ -188,7 +194,7 @@ fn answer(question: &Question, roots: &[String]) -> Result<Report> {
         if question.operation == Operation::Index {
             whole.heading(format!(
                 "This call parsed {} and forgot {}.",
-                report::count(refreshed.parsed, "file"),
+                counted(refreshed.parsed, "file"),
                 refreshed.removed
             ));
         }

@@ -5,11 +5,12 @@ mod definitions;
 mod imports;
 mod types;
 
+use toolcell_sdk::counted;
 use toolcell_sdk::prelude::*;
 
 use crate::facts::Kind;
 use crate::graph::{File, Graph, Symbol};
-use crate::report::{Report, count};
+use crate::report::Report;
 use crate::resolve::{fit, without_declarations};
 use crate::{Direction, Operation, languages, paths};
 
@@ -71,7 +72,7 @@ impl Question<'_> {
         if !report.has_results && skipped > 0 && self.operation != Operation::Symbols {
             report.heading(format!(
                 "[{} could not be indexed; `index` says why.]",
-                count(skipped, "file")
+                counted(skipped, "file")
             ));
         }
         Ok(report)
@@ -82,13 +83,16 @@ impl Question<'_> {
     }
 
     fn is_in_focus(&self, file: &File) -> bool {
-        self.focus.is_none_or(|focus| paths::is_within(&file.path, focus))
+        self.focus.is_none_or(|focus| fs::below(focus, &file.path).is_some())
     }
 
     /// The qualifier of `Type.name` or `module::name`, and the name.
     fn split(&self) -> (String, &str) {
         let (qualifier, name) = self.name.rsplit_once(['.', ':']).unwrap_or(("", self.name));
-        (paths::slashed(qualifier), name.trim().trim_end_matches('!'))
+        let name = name.trim();
+        // People write `run()` and `println!`, but in C++'s `operator()` the mark is the name.
+        let bare = name.trim_end_matches("()").trim_end_matches('!');
+        (paths::slashed(qualifier), if bare == "operator" { name } else { bare })
     }
 
     /// Keeps those of `symbols` that the qualifier and the focus allow.
@@ -142,10 +146,12 @@ impl Question<'_> {
 
     /// Says that nothing of the name is defined, and what is.
     fn not_defined(&self, what: &str, graph: &Graph, report: &mut Report) -> Result<()> {
-        let place = self.focus.map_or_else(|| count(graph.files.len(), "file"), str::to_owned);
+        let place = self.focus.map_or_else(|| counted(graph.files.len(), "file"), str::to_owned);
         report.note(format!("No {what} `{}` in {place}.", self.name));
         let name = self.split().1.trim_matches('*');
-        let mut similar = graph.symbols_where("name IN (SELECT DISTINCT name FROM definitions WHERE instr(lower(name), lower(?1)) AND length(name) < 3 * length(?1) + 8)", name)?;
+        let condition = "name IN (SELECT DISTINCT name FROM definitions
+            WHERE instr(lower(name), lower(?1)) AND length(name) < 3 * length(?1) + 8)";
+        let mut similar = graph.symbols_where(condition, name)?;
         similar.retain(|symbol| symbol.kind != Kind::Impl);
         similar.sort_by_key(|symbol| symbol.name.len());
         if !similar.is_empty() {

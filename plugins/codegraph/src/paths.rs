@@ -2,9 +2,6 @@
 
 use crate::languages::Language;
 
-/// Files that stand for their folder.
-const FOLDER_FILES: [&str; 4] = ["mod", "__init__", "index", "lib"];
-
 pub fn folder(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
@@ -22,12 +19,14 @@ pub fn stem(path: &str) -> &str {
     stem.strip_suffix(".d").unwrap_or(stem)
 }
 
-/// The path by which other files import this one.
+/// The path by which other files import this one. Only JavaScript's imports come without a language.
 pub fn module(path: &str) -> &str {
-    if path.ends_with(".go") || FOLDER_FILES.contains(&last(stem(path))) {
-        folder(path)
-    } else {
-        stem(path)
+    match (Language::of(path), last(stem(path))) {
+        (Some(Language::Go), _)
+        | (Some(Language::Rust), "mod" | "lib")
+        | (Some(Language::Python), "__init__")
+        | (Some(Language::JavaScript) | None, "index") => folder(path),
+        _ => stem(path),
     }
 }
 
@@ -62,12 +61,4 @@ pub fn shared_end(a: &str, b: &str) -> usize {
 /// How many parts two paths share at their starts.
 pub fn shared_start(a: &str, b: &str) -> usize {
     a.split('/').zip(b.split('/')).take_while(|(a, b)| a == b).count()
-}
-
-/// Whether `path` is `root` or below it. The workspace is `.`, and paths inside it are relative.
-pub fn is_within(path: &str, root: &str) -> bool {
-    match root {
-        "." => !path.starts_with('/'),
-        _ => path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')),
-    }
 }

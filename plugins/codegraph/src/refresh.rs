@@ -10,9 +10,9 @@ use toolcell_sdk::serde_json;
 use toolcell_sdk::sqlite::{Database, Value};
 use toolcell_sdk::text::{self, EditorConfig, Extent};
 
+use crate::collector;
 use crate::languages::{self, Language};
 use crate::store::{self, Contents, Entry, FACTS_VERSION};
-use crate::{collector, paths};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// A file written this recently can be written again without its time changing.
@@ -90,7 +90,7 @@ pub fn refresh(database: &Database, roots: &[String]) -> Result<Refreshed> {
     }
 
     let is_gone = |path: &&String| {
-        !refreshed.files.contains(*path) && roots.iter().any(|root| paths::is_within(path, root))
+        !refreshed.files.contains(*path) && roots.iter().any(|root| fs::below(root, path).is_some())
     };
     let gone: Vec<Value> = known.keys().filter(is_gone).map(|path| path.as_str().into()).collect();
     if !gone.is_empty() {

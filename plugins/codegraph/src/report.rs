@@ -111,8 +111,3 @@ impl Sources {
         ))
     }
 }
-
-/// `1 file` or `2 files`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}

@@ -9,7 +9,7 @@ use crate::facts::Facts;
 pub const LABEL: &str = "codegraph";
 
 /// Raise this when [`Facts`] or the way to collect them changes. Each file is then parsed again.
-pub const FACTS_VERSION: u32 = 1;
+pub const FACTS_VERSION: u32 = 2;
 
 /// A row of `uses` holds all of one name's sites in one file, which keeps the index small and quick to write.
 const SCHEMA: Schema = Schema {

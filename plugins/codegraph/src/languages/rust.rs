@@ -36,8 +36,8 @@ fn visit_other<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
         "mod_item" => {
             collector.define(node, Kind::Module);
             if let (Some(name), None) = (node.field("name"), node.field("body")) {
-                let folder =
-                    if collector.path.ends_with("main.rs") { paths::folder } else { paths::module };
+                let is_main = paths::last(collector.path) == "main.rs";
+                let folder = if is_main { paths::folder } else { paths::module };
                 let target =
                     format!("/{}/{}", folder(collector.path), name.text()).replace("//", "/");
                 collector.import_module(name, &target, None);

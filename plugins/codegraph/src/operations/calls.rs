@@ -2,17 +2,20 @@
 
 use std::collections::HashSet;
 
+use toolcell_sdk::counted;
 use toolcell_sdk::prelude::*;
 
 use super::{Question, listed};
 use crate::Direction;
 use crate::facts::{Kind, Qualifier, Role};
 use crate::graph::{Graph, Symbol, Use};
-use crate::report::{Report, count};
+use crate::report::Report;
 use crate::resolve::Meaning;
 
 /// Where a tree stops growing.
 const MAX_TREE_LINES: usize = 2000;
+/// Each tree weighs every call of the name against every definition of it.
+const MAX_TREES: usize = 20;
 const BY_NAME: &str = "[by name] marks a call that only its name links to the definition.";
 
 fn is_callable(kind: Kind) -> bool {
@@ -129,7 +132,7 @@ pub fn callers(question: &Question, graph: &Graph, report: &mut Report) -> Resul
         report.heading("No calls.");
     }
     if others > 0 {
-        report.heading(format!("[Left out: {} of another `{name}`.]", count(others, "call")));
+        report.heading(format!("[Left out: {} of another `{name}`.]", counted(others, "call")));
     }
     Ok(())
 }
@@ -213,8 +216,11 @@ pub fn tree(question: &Question, graph: &Graph, report: &mut Report) -> Result<(
     if subjects.is_empty() {
         return question.not_defined("definition of", graph, report);
     }
+    if subjects.len() > MAX_TREES {
+        report.note(format!("Only the first {MAX_TREES} have their trees here."));
+    }
     let mut lines = 0;
-    for subject in &subjects {
+    for subject in subjects.iter().take(MAX_TREES) {
         for (direction, heading) in
             [(Direction::Callees, "calls"), (Direction::Callers, "is called by")]
         {

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use toolcell_sdk::counted;
 use toolcell_sdk::prelude::*;
 
 use super::{Question, listed};
 use crate::facts::Kind;
 use crate::graph::{File, Graph};
 use crate::languages;
-use crate::report::{Report, count};
+use crate::report::Report;
 
 pub fn summary(graph: &Graph, report: &mut Report) {
     let (skipped, indexed): (Vec<&File>, Vec<&File>) =
@@ -19,13 +20,14 @@ pub fn summary(graph: &Graph, report: &mut Report) {
     }
     let by_language: Vec<_> =
         by_language.iter().map(|(language, files)| format!("{language} {files}")).collect();
-    let sum = |figure: fn(&File) -> u32| indexed.iter().map(|file| figure(file) as usize).sum();
+    let sum =
+        |figure: fn(&File) -> u32| indexed.iter().map(|file| u64::from(figure(file))).sum::<u64>();
     report.push(format!(
         "Indexed {} ({}): {}, {}.",
-        count(indexed.len(), "file"),
+        counted(indexed.len(), "file"),
         by_language.join(", "),
-        count(sum(|file| file.lines), "line"),
-        count(sum(|file| file.definitions), "definition"),
+        counted(sum(|file| file.lines), "line"),
+        counted(sum(|file| file.definitions), "definition"),
     ));
     let broken: Vec<_> =
         indexed.iter().filter(|file| file.has_errors).map(|file| file.path.clone()).collect();

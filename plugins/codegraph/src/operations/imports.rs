@@ -9,7 +9,7 @@ use crate::paths;
 use crate::report::Report;
 
 pub fn importers(question: &Question, graph: &Graph, report: &mut Report) -> Result<()> {
-    let named = question.name.trim_matches(['"', '<', '>']);
+    let named = question.name.trim_end_matches("()").trim_matches(['"', '<', '>']);
     let wanted = if named.is_empty() { question.focus.unwrap_or_default() } else { named };
     let mut imports = match graph.files.iter().find(|file| file.path == wanted) {
         Some(file) => {
