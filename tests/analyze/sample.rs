@@ -277,3 +277,18 @@ fn two_builds_are_compared_by_name() {
     );
     assert!(!changes.contains("function leaf"), "{changes}");
 }
+
+#[test]
+fn an_empty_argument_is_absent_and_a_section_that_is_not_loaded_has_no_code() {
+    let mut bench = Bench::new();
+    bench.compile("a", &["-g"]);
+    let padded = json!({"va": "leaf", "rva": "", "architecture": "", "pattern": ""});
+    assert_eq!(
+        bench.run("disassemble", "a", padded),
+        bench.run("disassemble", "a", json!({"va": "leaf"}))
+    );
+    for operation in ["functions", "instruction_search"] {
+        let arguments = json!({"section": ".debug_info", "mnemonic": "add"});
+        assert_has(&bench.attempt(operation, "a", arguments).err(), &["not loaded"]);
+    }
+}

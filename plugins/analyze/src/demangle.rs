@@ -2,8 +2,11 @@
 
 use std::fmt::{self, Write};
 
+use crate::text;
+
 /// Substitutions let a short name expand exponentially, so output stops here.
 const MAX_LENGTH: usize = 2048;
+const MAX_SHOWN: usize = 400;
 
 struct Bounded(String);
 
@@ -14,6 +17,11 @@ impl Write for Bounded {
         }
         self.0.write_str(text)
     }
+}
+
+/// A name for a row: demangled if it can be, safe to print, and cut if it is very long.
+pub fn readable(name: &str) -> String {
+    text::shorten(&text::escape(demangle(name).as_deref().unwrap_or(name)), MAX_SHOWN)
 }
 
 /// The readable form of `name`, if it is mangled.

@@ -26,11 +26,7 @@ pub fn incoming(program: &Program, ranges: Vec<Range<u64>>) -> Result<Vec<Incomi
     // The target behind each pointer and stub.
     let mut behind = BTreeMap::new();
     image.each_pointer(|address, target| {
-        let target = if image.layout.is_code(target) {
-            image.header.architecture.code_address(target)
-        } else {
-            target
-        };
+        let target = image.pointee(target);
         if wanted.contains(target) {
             behind.insert(address, target);
             found.push(Incoming { address, target, code: None, via: None });

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use toolcell_sdk::{Error, Result};
+use toolcell_sdk::{Error, Result, bail};
 
 use crate::source::Source;
 
@@ -139,6 +139,15 @@ impl Layout {
                 names.join(", ")
             ))
         })
+    }
+
+    /// The addresses of a section. One that is not loaded has none, though it may claim to be at zero.
+    pub fn addresses_of(&self, name: &str) -> Result<Range<u64>> {
+        let section = self.require_section(name)?;
+        if !section.loaded {
+            bail!("the section `{name}` is not loaded, so it holds no code");
+        }
+        Ok(section.address..section.end())
     }
 
     /// The sections, or the segments of a file that has none.

@@ -365,6 +365,15 @@ impl Image {
         }
     }
 
+    /// The address that a pointer leads to. Only in one to ARM code is the low bit no part of it.
+    pub fn pointee(&self, pointer: u64) -> u64 {
+        if self.layout.is_code(pointer) {
+            self.header.architecture.code_address(pointer)
+        } else {
+            pointer
+        }
+    }
+
     /// Whether a bare number is likely to be an address. In an image based at zero it never is.
     pub fn is_address(&self, number: u64) -> bool {
         self.header.base != 0 && self.layout.is_mapped(number)

@@ -1,12 +1,12 @@
 //! Symbols by address. Their names stay in the file until they are shown.
 
-use crate::demangle::demangle;
+use crate::demangle::readable;
 use crate::source::Source;
 use crate::text;
 
 /// How many symbols are weighed for one address, or passed over to find the one around it.
 const NEIGHBOURS: usize = 32;
-const MAX_SHOWN: usize = 400;
+const MAX_LIBRARY: usize = 260;
 
 #[derive(Clone, Copy)]
 pub enum Name {
@@ -36,8 +36,7 @@ impl Name {
     pub fn show(self, source: &Source) -> String {
         let raw = self.raw(source);
         let (library, name) = raw.split_at(raw.find('!').map_or(0, |mark| mark + 1));
-        let plain = demangle(name).map(|plain| format!("{library}{}", text::escape(&plain)));
-        text::shorten(plain.as_ref().unwrap_or(&raw), MAX_SHOWN)
+        text::shorten(library, MAX_LIBRARY) + &readable(name)
     }
 }
 

@@ -26,6 +26,12 @@ pub fn position(image: Option<&Image>, offset: u64) -> String {
     }
 }
 
+/// `  main+0x10`, to end the row about a byte of the file, or nothing if that is not loaded.
+pub fn place_of(program: Option<&Program>, offset: u64) -> String {
+    let place = program.and_then(|it| Some(it.place(it.image.layout.address_of(offset)?)));
+    place.map_or_else(String::new, |place| format!("  {place}"))
+}
+
 pub fn hexdump(request: &Request) -> Result<String> {
     let source = request.source;
     let wanted = bounded("length", request.length, 256, MAX_DUMP)?;
@@ -131,13 +137,9 @@ pub fn pattern_search(request: &Request) -> Result<String> {
             next += found + 1;
             if pattern.matches(bytes) {
                 listing.row(|| {
-                    let address = image.and_then(|image| image.layout.address_of(offset));
-                    let place = program
-                        .as_ref()
-                        .zip(address)
-                        .map(|(program, at)| format!("  {}", program.place(at)));
+                    let place = place_of(program.as_ref(), offset);
                     let bytes = text::hex(&bytes[..length.min(32)], " ");
-                    format!("{}  {bytes}{}", position(image, offset), place.unwrap_or_default())
+                    format!("{}  {bytes}{place}", position(image, offset))
                 });
             }
         }

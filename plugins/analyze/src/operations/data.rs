@@ -36,12 +36,7 @@ impl Slot {
     pub fn show(&self, program: &Program) -> String {
         match self {
             Self::Pointer(to) => {
-                let image = &program.image;
-                let at = if image.layout.is_code(*to) {
-                    image.header.architecture.code_address(*to)
-                } else {
-                    *to
-                };
+                let at = program.image.pointee(*to);
                 format!(
                     "{to:#x} -> {}",
                     program.name_and_text(at).unwrap_or_else(|| program.place(at))

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use toolcell_sdk::prelude::*;
 
-use super::bytes::position;
+use super::bytes::{place_of, position};
 use crate::arguments::Request;
+use crate::demangle::readable;
 use crate::image::{Image, Kind};
 use crate::listing::Listing;
 use crate::program::Program;
@@ -80,18 +81,9 @@ pub fn bin_diff(request: &Request) -> Result<String> {
     for range in &ranges {
         listing.row(|| {
             let image = program.as_ref().map(|program| &program.image);
-            let address = image.and_then(|image| image.layout.address_of(range.start));
-            let place = program
-                .as_ref()
-                .zip(address)
-                .map(|(program, at)| format!("  {}", program.place(at)));
+            let place = place_of(program.as_ref(), range.start);
             let (at, length) = (position(image, range.start), range.end - range.start);
-            format!(
-                "{at} {length}: {} -> {}{}",
-                show(a, range),
-                show(b, range),
-                place.unwrap_or_default()
-            )
+            format!("{at} {length}: {} -> {}{place}", show(a, range), show(b, range))
         });
     }
     (ranges.len() as u64..range_count).for_each(|_| listing.row(String::new));
@@ -117,12 +109,7 @@ fn structure(a: &Image, b: &Image, listing: &mut Listing) -> Result<()> {
     // Sections may share bytes, which must not multiply the work.
     let mut room = a.source.size().saturating_mul(2);
     for (key @ (kind, name), size) in &ours {
-        let name = || {
-            text::shorten(
-                &crate::demangle::demangle(name).map_or(name.clone(), |plain| text::escape(&plain)),
-                400,
-            )
-        };
+        let name = || readable(name);
         match theirs.get(key) {
             None => listing.row(|| format!("removed {kind} {}", name())),
             Some(new) if new != size => {
@@ -143,9 +130,7 @@ fn structure(a: &Image, b: &Image, listing: &mut Listing) -> Result<()> {
         }
     }
     for (kind, name) in theirs.keys().filter(|key| !ours.contains_key(key)) {
-        let plain =
-            || crate::demangle::demangle(name).map_or(name.clone(), |plain| text::escape(&plain));
-        listing.row(|| format!("added {kind} {}", text::shorten(&plain(), 400)));
+        listing.row(|| format!("added {kind} {}", readable(name)));
     }
     Ok(())
 }

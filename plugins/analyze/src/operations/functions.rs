@@ -9,14 +9,11 @@ use crate::program::Program;
 
 pub fn functions(request: &Request) -> Result<String> {
     let (program, filter) = (request.code()?, request.filter());
-    let section = request
-        .section
-        .as_ref()
-        .map(|name| program.image.layout.require_section(name))
-        .transpose()?;
+    let section =
+        request.section.as_ref().map(|name| program.image.layout.addresses_of(name)).transpose()?;
     let mut listing = Listing::new(request, 200)?;
     let wanted = |start: u64| {
-        section.is_none_or(|section| (section.address..section.end()).contains(&start))
+        section.as_ref().is_none_or(|section| section.contains(&start))
             && (filter.is_empty() || program.names_at(start).iter().any(|name| filter.keeps(name)))
     };
     let mut add = |function: &Function| {

@@ -5,6 +5,7 @@ use toolcell_sdk::prelude::*;
 use super::bytes::entropy_of;
 use super::identify::{SAMPLE, identify};
 use crate::arguments::{Request, Table};
+use crate::demangle::{demangle, readable};
 use crate::image::pe::Pe;
 use crate::image::{Format, Image, Kind, Region, Scope, Symbol};
 use crate::listing::Listing;
@@ -194,10 +195,7 @@ fn symbol_row(symbol: &Symbol, with_scope: bool, name: &str) -> String {
 /// A name as the linker needs it, and then as a person does.
 fn with_plain(name: &str) -> String {
     let raw = text::shorten(name, 1000);
-    match crate::demangle::demangle(name) {
-        Some(plain) => format!("{raw} = {}", text::shorten(&text::escape(&plain), 400)),
-        None => raw,
-    }
+    if demangle(name).is_some() { format!("{raw} = {}", readable(name)) } else { raw }
 }
 
 /// Where the data starts that no header accounts for.

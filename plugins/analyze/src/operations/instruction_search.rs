@@ -113,9 +113,7 @@ pub fn instruction_search(request: &Request) -> Result<String> {
     let image = &program.image;
     let ranges = match (request.address(&program)?, &request.section) {
         (Some(address), _) => vec![require_function(&program, address)?.range()],
-        (None, Some(name)) => {
-            vec![image.layout.require_section(name).map(|section| section.address..section.end())?]
-        }
+        (None, Some(name)) => vec![image.layout.addresses_of(name)?],
         (None, None) => image.layout.code().iter().map(|code| code.address..code.end()).collect(),
     };
     let mut mnemonics = Mnemonics::new(image, |printed| query.takes_mnemonic(printed));

@@ -15,7 +15,7 @@ mod windows;
 mod xref;
 
 use toolcell_sdk::prelude::*;
-use toolcell_sdk::serde_json::{self, Value};
+use toolcell_sdk::serde_json::{self, Map, Value};
 
 use crate::arguments::{Arguments, Request};
 use crate::source::Source;
@@ -83,11 +83,20 @@ impl Name {
 
 pub fn analyze(arguments: Arguments) -> Result<String> {
     let (operation, source) = (arguments.operation.entry(), Source::open(&arguments.file_path)?);
-    let unread = unread(&arguments)?;
+    let mut given: Map<String, Value> = serde_json::from_value(serde_json::to_value(arguments)?)?;
+    // Models send an empty string for an argument that they do not mean.
+    given.retain(|_, value| !value.is_null() && *value != "");
+    let reads = || operation.arguments().chain(["operation", "file_path"]);
+    let unread: Vec<&str> = given
+        .keys()
+        .map(String::as_str)
+        .filter(|name| reads().all(|known| known != *name))
+        .collect();
     if !unread.is_empty() {
         let own = operation.arguments().collect::<Vec<_>>().join(", ");
         source.warn(format!("{} ignores {}; it takes {own}", operation.name, unread.join(", ")));
     }
+    let arguments = serde_json::from_value(given.into())?;
     let result = (operation.run)(&Request { arguments, source });
     let warnings: String =
         source.warnings().iter().map(|warning| format!("\n[warning: {warning}]")).collect();
@@ -98,12 +107,4 @@ pub fn analyze(arguments: Arguments) -> Result<String> {
         Err(Error::NotFound(cause)) => Err(Error::NotFound(cause + &warnings)),
         Err(other) => Err(other),
     }
-}
-
-/// The arguments that were given and mean nothing to the operation.
-fn unread(arguments: &Arguments) -> Result<Vec<String>> {
-    let Value::Object(given) = serde_json::to_value(arguments)? else { return Ok(Vec::new()) };
-    let reads = || arguments.operation.entry().arguments().chain(["operation", "file_path"]);
-    let given = given.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, _)| name);
-    Ok(given.filter(|name| reads().all(|known| known != name)).collect())
 }

@@ -104,12 +104,7 @@ fn named(request: &Request, program: &Program, name: &str) -> Result<Vec<Range<u
     let (image, symbols) = (&program.image, program.symbols_named(name.trim()));
     let mut ranges = Vec::new();
     for address in program.resolve_all(name)? {
-        program.require_mapped(address)?;
-        let address = if image.layout.is_code(address) {
-            image.header.architecture.code_address(address)
-        } else {
-            address
-        };
+        let address = image.pointee(program.require_mapped(address)?);
         let by_name = symbols.contains(&address);
         let variable =
             image.symbols().at(address).filter(|symbol| by_name && symbol.kind == Kind::Object);
