@@ -32,6 +32,37 @@ pub fn stat_entry(path: &str) -> Result<Option<Metadata>> {
     }
 }
 
+/// [`resolve`], but a link at the path's end stays a link.
+pub fn resolve_entry(path: &str) -> Result<String> {
+    if stat_entry(path)?.is_none_or(|found| found.kind != Kind::Symlink) {
+        return resolve(path);
+    }
+    let (directory, name) = split(path);
+    Ok(join(&resolve(directory)?, name))
+}
+
+/// The host spells a byte of a name that is not UTF-8 as this character plus its value.
+const STRAY_BYTES: u32 = 0xEF00;
+
+/// The path that has these bytes on disk.
+pub fn path_from_bytes(bytes: &[u8]) -> String {
+    let escape = |byte: &u8| char::from_u32(STRAY_BYTES + u32::from(*byte));
+    let chunks = bytes.utf8_chunks();
+    chunks.flat_map(|it| it.valid().chars().chain(it.invalid().iter().filter_map(escape))).collect()
+}
+
+/// The bytes that a path has on disk.
+pub fn path_to_bytes(path: &str) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(path.len());
+    for character in path.chars() {
+        match u32::from(character).wrapping_sub(STRAY_BYTES) {
+            stray @ 0x80..=0xFF => bytes.push(stray as u8),
+            _ => bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+        }
+    }
+    bytes
+}
+
 /// A whole file that must be UTF-8.
 pub fn read_to_string(path: &str) -> Result<String> {
     String::from_utf8(read(path)?).map_err(|_| Error::Invalid(format!("{path} is not UTF-8 text")))

@@ -97,3 +97,18 @@ fn plain_diff_names_and_legacy_encodings() {
         assert_eq!(session.sandbox.bytes("d/f"), file("保存"));
     }
 }
+
+#[test]
+fn deleting_a_link_by_any_spelling_keeps_its_target() {
+    let mut session = Session::new();
+    session.sandbox.write("sub/target", "x\n");
+    let absolute = session.sandbox.path("a..b").display().to_string();
+    for spelling in ["a..b", "sub/../a..b", &absolute] {
+        session.sandbox.symlink("sub/target", "a..b");
+        let info = session.call("file_info", json!({ "file_path": spelling })).ok();
+        assert_has(&info, &["path: a..b", "link to: sub/target"]);
+        let patch = format!("--- {spelling}\n+++ /dev/null\n@@ -1 +0,0 @@\n-x\n");
+        assert_has(&session.call("patch", json!({ "patch": patch })).ok(), &["Deleted a..b"]);
+        assert_eq!(session.sandbox.text("sub/target"), "x\n");
+    }
+}

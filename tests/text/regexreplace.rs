@@ -72,3 +72,14 @@ fn a_tree_changes_whole_or_not_at_all() {
     assert!(session.sandbox.text("large.c") == large("new"));
     untouched.iter().for_each(|(name, text)| assert_eq!(session.sandbox.text(name), *text));
 }
+
+#[test]
+fn an_empty_path_is_the_workspace_and_utf32_is_text() {
+    let mut session = Session::new();
+    let wide = |text: &str| Vec::from_iter(text.chars().flat_map(|c| u32::from(c).to_le_bytes()));
+    session.sandbox.write("wide", wide("\u{FEFF}old\n"));
+    session
+        .call("regexreplace", json!({ "pattern": "old", "replacement": "new", "path": "" }))
+        .ok();
+    assert_eq!(session.sandbox.bytes("wide"), wide("\u{FEFF}new\n"));
+}

@@ -16,8 +16,6 @@ use crate::unpack::Unpacker;
 const MAX_PADDING: u64 = 64 << 20;
 /// The room for a name in a header.
 const NAME_BYTES: usize = 100;
-/// The host spells a byte of a name that is not UTF-8 as this code plus its value.
-const STRAY_BYTES: u32 = 0xef00;
 
 pub fn pack(sources: &[Source], output: &mut Sink) -> Result<()> {
     write(sources, output)
@@ -81,7 +79,7 @@ fn name_field(
     name: &str,
 ) -> io::Result<[u8; NAME_BYTES]> {
     let field = |bytes: &[u8]| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
-    let bytes = encode_name(name);
+    let bytes = fs::path_to_bytes(name);
     if bytes.len() > NAME_BYTES {
         let mut header = blank_header();
         header.as_old_mut().name = field(b"././@LongLink");
@@ -122,8 +120,8 @@ pub fn unpack(input: impl Read, unpacker: &mut Unpacker) -> Result<()> {
         {
             bail!("it holds a sparse file in pax format, which cannot be unpacked");
         }
-        let name = decode_name(&entry.path_bytes());
-        let target = decode_name(&entry.link_name_bytes().unwrap_or_default());
+        let name = fs::path_from_bytes(&entry.path_bytes());
+        let target = fs::path_from_bytes(&entry.link_name_bytes().unwrap_or_default());
         let mode = entry.header().mode().ok();
         let body = match entry.header().entry_type() {
             // `git archive` notes its commit in one.
@@ -142,25 +140,6 @@ pub fn unpack(input: impl Read, unpacker: &mut Unpacker) -> Result<()> {
 
 pub fn unpack_gzipped(input: impl BufRead, unpacker: &mut Unpacker) -> Result<()> {
     unpack(GzipMembers(Some(GzDecoder::new(input))), unpacker)
-}
-
-/// The bytes of a name in the host's spelling.
-fn encode_name(name: &str) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(name.len());
-    for character in name.chars() {
-        match u32::from(character).wrapping_sub(STRAY_BYTES) {
-            stray @ 0x80..=0xff => bytes.push(stray as u8),
-            _ => bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
-        }
-    }
-    bytes
-}
-
-/// A name in the host's spelling.
-fn decode_name(bytes: &[u8]) -> String {
-    let escape = |byte: &u8| char::from_u32(STRAY_BYTES + u32::from(*byte));
-    let chunks = bytes.utf8_chunks();
-    chunks.flat_map(|it| it.valid().chars().chain(it.invalid().iter().filter_map(escape))).collect()
 }
 
 /// Gzip members one after another. Unlike flate2's `MultiGzDecoder`, it accepts the zeros that BSD

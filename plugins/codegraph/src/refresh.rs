@@ -8,7 +8,7 @@ use toolcell_sdk::native::Parser;
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::serde_json;
 use toolcell_sdk::sqlite::{Database, Value};
-use toolcell_sdk::text::{self, EditorConfig, Extent};
+use toolcell_sdk::text;
 
 use crate::collector;
 use crate::languages::{self, Language};
@@ -174,23 +174,14 @@ fn examine(file: Stale, parsers: &mut Parsers) -> Result<Entry> {
     entry(path, modified_ns, digest, contents)
 }
 
-/// A source file's text, with the line numbers that `read` gives it. None if it is binary.
-pub fn decode(path: &str, bytes: Vec<u8>) -> Option<String> {
-    let text = match text::is_plain(&bytes) {
-        true => String::from_utf8(bytes).ok()?,
-        false => text::detect_tolerantly(&bytes, Extent::Whole, &EditorConfig::of(path))?
-            .decode(&bytes)
-            .into_owned(),
-    };
-    Some(if text.contains('\n') { text } else { text.replace('\r', "\n") })
-}
-
 #[derive(Default)]
 struct Parsers(HashMap<&'static str, Parser>);
 
 impl Parsers {
     fn parse(&mut self, path: &str, bytes: Vec<u8>) -> Result<Contents> {
-        let Some(source) = decode(path, bytes) else { return Ok(Contents::Skipped("binary")) };
+        let Some(source) = text::decode_file(path, bytes) else {
+            return Ok(Contents::Skipped("binary"));
+        };
         let (Some(language), Some(grammar)) =
             (Language::of(path), languages::grammar(path, &source))
         else {

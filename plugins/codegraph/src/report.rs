@@ -3,7 +3,7 @@
 use toolcell_sdk::prelude::*;
 
 use crate::graph::File;
-use crate::{names, refresh};
+use crate::names;
 
 const SOURCE_CHARS: usize = 160;
 
@@ -100,7 +100,7 @@ impl Sources {
         if self.path != path {
             let text = fs::read(path)
                 .ok()
-                .and_then(|bytes| refresh::decode(path, bytes))
+                .and_then(|bytes| toolcell_sdk::text::decode_file(path, bytes))
                 .unwrap_or_default();
             *self =
                 Self { path: path.to_owned(), lines: text.lines().map(str::to_owned).collect() };

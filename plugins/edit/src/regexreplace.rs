@@ -32,7 +32,10 @@ pub struct RegexReplace {
 
 pub fn regexreplace(args: RegexReplace) -> Result<String> {
     let rule = Rule::new(&args)?;
-    let start = text::locate(args.path.as_deref().unwrap_or("."), fs::stat)?;
+    let start = text::locate(
+        args.path.as_deref().filter(|path| !path.is_empty()).unwrap_or("."),
+        fs::stat,
+    )?;
     let mut tally = Tally::default();
     if start.value.kind == fs::Kind::Directory {
         rule.replace_below(&start.path, args.glob.as_deref(), &mut tally)?;
@@ -105,7 +108,10 @@ impl<'a> Rule<'a> {
                 };
                 let config = text::EditorConfig::of(&file.path);
                 let is_plain = file.data.is_some() && text::is_plain(&head);
-                if !is_plain && text::detect(&head, text::Extent::Sample, &config).is_none() {
+                if !is_plain
+                    && Charset::marked_in(&head).is_none()
+                    && text::detect(&head, text::Extent::Sample, &config).is_none()
+                {
                     binary += 1;
                 } else if is_plain
                     && !self.regex.is_match(&*self.subject(&Charset::UTF_8.decode(&head)))

@@ -6,13 +6,10 @@ use toolcell_sdk::text::{self, Located};
 
 /// What is at a path or at its look-alike. A link at its end stays a link.
 pub fn existing(path: &str) -> Result<Located<Kind>> {
-    let kind_at = |path: &str| match fs::stat_entry(path)? {
-        Some(found) => Ok((found.kind, path.to_owned())),
+    text::locate(&shown(path)?, |path| match fs::stat_entry(path)? {
+        Some(found) => Ok(found.kind),
         None => Err(Error::NotFound(format!("{path} does not exist"))),
-    };
-    // The path that `locate` gives back may lead through a link, to its target.
-    let Located { value: (kind, path), note, .. } = text::locate(&shown(path)?, kind_at)?;
-    Ok(Located { value: kind, path, note })
+    })
 }
 
 /// The path that `source` gets. A file goes into a `destination` that is a folder or ends in `/`.
@@ -34,9 +31,5 @@ pub fn shown(path: &str) -> Result<String> {
     if path.is_empty() {
         bail!("the path is empty: name something in the workspace");
     }
-    if fs::stat_entry(path)?.is_none_or(|found| found.kind != Kind::Symlink) {
-        return fs::resolve(path);
-    }
-    let (directory, name) = fs::split(path);
-    Ok(fs::join(&fs::resolve(directory)?, name))
+    fs::resolve_entry(path)
 }

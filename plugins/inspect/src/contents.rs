@@ -31,11 +31,5 @@ pub fn of(WalkedFile { path, size, data }: WalkedFile) -> Result<Option<String>>
             file.read_at(0, size as usize)?
         }
     };
-    let text = match text::is_plain(&bytes) {
-        true => String::from_utf8(bytes).ok(),
-        false => text::detect_tolerantly(&bytes, Extent::Whole, &config)
-            .map(|it| it.decode(&bytes).into_owned()),
-    };
-    // As in `read`, a lone CR ends a line in a file that has no LF.
-    Ok(text.map(|text| if text.contains('\n') { text } else { text.replace('\r', "\n") }))
+    Ok(text::decode_file(&path, bytes))
 }

@@ -57,6 +57,19 @@ pub fn detect_tolerantly(bytes: &[u8], extent: Extent, config: &EditorConfig) ->
         .or_else(|| detect_unless(bytes, extent, config, |head| controls(head) * 50 > head.len()))
 }
 
+/// A whole file's text, with the lines that `read` gives it; none if it is binary.
+pub fn decode_file(path: &str, bytes: Vec<u8>) -> Option<String> {
+    let text = if is_plain(&bytes) {
+        String::from_utf8(bytes).ok()?
+    } else {
+        detect_tolerantly(&bytes, Extent::Whole, &EditorConfig::of(path))?
+            .decode(&bytes)
+            .into_owned()
+    };
+    // A lone CR ends a line only in a file that has no LF.
+    Some(if text.contains('\n') { text } else { text.replace('\r', "\n") })
+}
+
 fn detect_unless(
     bytes: &[u8],
     extent: Extent,

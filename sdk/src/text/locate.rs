@@ -2,7 +2,7 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{Error, Result, bail, fs};
+use crate::{Error, Result, bail, context, fs};
 
 /// What was found at a path, or at the one path that looks like it.
 pub struct Located<T> {
@@ -36,16 +36,19 @@ pub fn locate_start(path: Option<&str>) -> Result<Located<fs::Metadata>> {
     Ok(Located { path: fs::resolve(&found.path)?, ..found })
 }
 
-/// The path as results show it: relative to the workspace when it is inside.
+/// The path as results show it: relative to the workspace when it is inside. A link at its end stays
+/// a link.
 pub fn shown(path: &str) -> String {
-    if path.starts_with('/') || path.contains("..") {
-        return fs::resolve(path).unwrap_or_else(|_| path.to_owned());
+    let climbs = path.split('/').any(|name| name == "..");
+    let inside =
+        if path.starts_with('/') { fs::below(&context::workspace(), path) } else { Some(path) };
+    let Some(mut inside) = inside.filter(|inside| !climbs && !inside.starts_with('/')) else {
+        return fs::resolve_entry(path).unwrap_or_else(|_| path.to_owned());
+    };
+    while let Some(rest) = inside.strip_prefix("./") {
+        inside = rest.trim_start_matches('/');
     }
-    let mut path = path;
-    while let Some(rest) = path.strip_prefix("./") {
-        path = rest.trim_start_matches('/');
-    }
-    path.to_owned()
+    if inside.is_empty() && !path.is_empty() { "." } else { inside }.to_owned()
 }
 
 fn look_alike(path: &str) -> Result<Option<String>> {

@@ -42,7 +42,7 @@ mod utf16;
 mod utf32;
 
 pub use charset::Charset;
-pub use detect::{Extent, SAMPLE_BYTES, detect, detect_tolerantly, is_plain};
+pub use detect::{Extent, SAMPLE_BYTES, decode_file, detect, detect_tolerantly, is_plain};
 pub use diff::{Change, changed_lines};
 pub use document::Document;
 pub use editorconfig::EditorConfig;

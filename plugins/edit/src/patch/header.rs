@@ -165,10 +165,5 @@ fn unquote(name: &str) -> String {
         };
         bytes.push(byte);
     }
-    // The host spells a byte of a name that is not UTF-8 as U+EF00 plus its value.
-    let stray = |&byte: &u8| char::from_u32(0xEF00 + u32::from(byte));
-    bytes
-        .utf8_chunks()
-        .flat_map(|it| it.valid().chars().chain(it.invalid().iter().filter_map(stray)))
-        .collect()
+    toolcell_sdk::fs::path_from_bytes(&bytes)
 }

@@ -94,7 +94,7 @@ fn apply(FilePatch { header, hunks, .. }: &FilePatch) -> Result<String> {
             format!("Renamed {old} to {new}{}", change(path, header, hunks)?)
         }
         Action::Copy => {
-            fs::write(new, fs::read(old)?)?;
+            fs::copy(old, new)?;
             fs::set_mode(new, fs::stat(old)?.mode & 0o777)?;
             format!("Copied {old} to {new}{}", change(path, header, hunks)?)
         }
