@@ -332,3 +332,36 @@ fn reaches_ipv6_and_sends_powershell_encoded() {
         .unwrap();
     assert_has(&encoding_rs::UTF_16LE.decode(&encoded).0, &[script]);
 }
+
+#[test]
+fn one_token_cannot_use_the_connections_of_another() {
+    let sandbox = Sandbox::new();
+    let sshd = Sshd::start(&sandbox, "server", "");
+    sandbox.allow_ssh(&[sshd.port], "limits.yield_after_sec = 600");
+    let server = sandbox.serve_http(sandbox.http_command(&[]));
+    let [owner, other] =
+        ["a", "b"].map(|name| server.stateless(&sandbox.token(&[name, "--profile", "remote"])));
+    // The shell's parent is the sshd process of its connection.
+    let log_in = sshd.with(json!({ "password": PASSWORD, "command": "echo $PPID >sshd" }));
+    let id = word_after(&owner.call("ssh", log_in).ok(), "connection_id: ");
+
+    let by_id = json!({ "connection_id": id, "command": "true" });
+    assert_has(&other.call("ssh", by_id.clone()).err(), &["no connection"]);
+    let list = json!({ "connection_id": id, "operation": "ls" });
+    assert_has(&other.call("sftp", list).err(), &["no connection"]);
+    assert_has(&other.call("ssh", sshd.with(json!({}))).err(), &["cannot log in"]);
+    for mut target in [json!({ "connection_id": id }), sshd.with(json!({}))] {
+        target["disconnect"] = true.into();
+        assert_eq!(other.call("ssh", target).ok(), "There was no such connection.");
+    }
+    let before = sshd.connections();
+    owner.call("ssh", by_id.clone()).ok();
+    let own = other.call("ssh", sshd.with(json!({ "password": PASSWORD }))).ok();
+    assert!(!own.contains(&id), "{own}");
+    assert_eq!(sshd.connections(), before + 1);
+
+    assert!(!sshd.has_ended("sshd"));
+    let successor = server.stateless(&sandbox.token(&["a", "--rotate"]));
+    assert_has(&successor.call("ssh", by_id).err(), &["no connection"]);
+    eventually("the rotated token's connection is closed", || sshd.has_ended("sshd"));
+}
