@@ -139,6 +139,27 @@ fn a_bound_secret_reaches_its_origin_and_never_the_plugin() {
 }
 
 #[test]
+fn an_echoed_secret_is_masked_whole_or_the_body_is_withheld() {
+    const SECRET: &str = "robot-\"key\\0123";
+    let server = Server::http(|path, request, stream| match path {
+        "/coded" => respond(stream, "200 OK\r\nContent-Encoding: deflate", "unreadable"),
+        _ => respond(stream, "200 OK", format!("{request}{}", json!(SECRET))),
+    });
+    let sandbox = Sandbox::new();
+    let secret = format!(
+        "net.secrets = [{{ origin = '{}', header = 'X-Key', value = '${{env:NAME}}:${{env:KEY}}' }}]",
+        server.url("")
+    );
+    let mut command = sandbox.allow_http(&[&server], &secret).command(&["--profile", "remote"]);
+    command.env("NAME", "robot").env("KEY", SECRET);
+    let mut client = Client::connect(command);
+    let mut get = |path| client.call("httpreq", json!({ "url": server.url(path) }));
+    let (plain, escaped) = ("*".repeat(SECRET.len()), "*".repeat(SECRET.len() + 2));
+    assert_has(&get("/").ok(), &[&format!("X-Key: *****:{plain}\r\n"), &format!("\"{escaped}\"")]);
+    assert_has(&get("/coded").err(), &["\"deflate\"", "withheld"]);
+}
+
+#[test]
 fn a_request_that_carries_a_credential_does_not_leave() {
     let (sandbox, server) = (Sandbox::new(), Server::echo());
     let mut client = sandbox.allow_http(&[&server], "").serve(&["--profile", "full"]);

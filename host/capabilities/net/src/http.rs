@@ -194,7 +194,7 @@ impl Request {
             Error::Failed(format!("{endpoint} sent no valid response: {}", with_causes(&error)))
         })?;
         let decodes = decodes && self.method != Method::HEAD;
-        Ok(Response::new(gate.clone(), self.url.to_string(), response, connection, decodes, mask))
+        Response::new(gate.clone(), self.url.to_string(), response, connection, decodes, mask)
     }
 
     fn on_the_wire(

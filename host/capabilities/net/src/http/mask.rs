@@ -1,6 +1,7 @@
 //! Adding `net.secrets` to a request, and keeping a server that echoes them from showing them.
 
 use http::header::{HeaderMap, HeaderName, HeaderValue};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use toolcell_policy::net::Secret;
 
 use crate::{Error, Result};
@@ -9,8 +10,8 @@ use crate::{Error, Result};
 #[derive(Default)]
 pub(super) struct Mask {
     secrets: Vec<Vec<u8>>,
-    /// The end of the stream so far, which may be the start of a secret.
-    held: Vec<u8>,
+    /// The end of the stream so far, which may be the start of a secret: as it came, and as covered.
+    held: (Vec<u8>, Vec<u8>),
 }
 
 impl Mask {
@@ -27,20 +28,14 @@ impl Mask {
             if parts.is_empty() {
                 parts.extend(value.split_whitespace().next_back().map(str::to_owned));
             }
-            for part in parts {
-                let unreserved = const {
-                    &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.')
-                };
-                let in_url = percent_encoding::utf8_percent_encode(&part, unreserved).to_string();
-                mask.secrets
-                    .extend([in_url, part.replace('/', "\\/"), part].map(String::into_bytes));
-            }
+            mask.secrets.extend(parts.into_iter().flat_map(spellings).map(String::into_bytes));
             let name = HeaderName::try_from(header).map_err(|error| wrong(error.to_string()))?;
             let mut value =
                 HeaderValue::try_from(value).map_err(|error| wrong(error.to_string()))?;
             value.set_sensitive(true);
             headers.insert(name, value);
         }
+        mask.secrets.sort();
         mask.secrets.dedup();
         Ok(mask)
     }
@@ -49,11 +44,19 @@ impl Mask {
         self.secrets.is_empty()
     }
 
-    pub fn cover(&self, data: &mut [u8]) {
+    /// A whole value, covered.
+    pub fn covered(&self, data: &[u8]) -> Vec<u8> {
+        let mut shown = data.to_vec();
+        self.cover(data, &mut shown);
+        shown
+    }
+
+    /// Secrets are sought in the data as it came, since covering one would hide another that overlaps it.
+    fn cover(&self, data: &[u8], shown: &mut [u8]) {
         for secret in &self.secrets {
             for at in 0..data.len() {
                 if data[at] == secret[0] && data[at..].starts_with(secret) {
-                    data[at..at + secret.len()].fill(b'*');
+                    shown[at..at + secret.len()].fill(b'*');
                 }
             }
         }
@@ -64,19 +67,29 @@ impl Mask {
         if self.is_empty() {
             return piece;
         }
-        let mut data = std::mem::take(&mut self.held);
+        let (mut data, mut shown) = std::mem::take(&mut self.held);
         if !piece.is_empty() {
-            data.extend(piece);
-            self.cover(&mut data);
+            data.extend(&piece);
+            shown.extend(piece);
+            self.cover(&data, &mut shown);
             let starts = self
                 .secrets
                 .iter()
                 .flat_map(|secret| (1..secret.len()).map(|length| &secret[..length]));
             let open = starts.filter(|start| data.ends_with(start)).map(<[u8]>::len).max();
-            self.held = data.split_off(data.len() - open.unwrap_or(0));
+            let settled = data.len() - open.unwrap_or(0);
+            self.held = (data.split_off(settled), shown.split_off(settled));
         }
-        data
+        shown
     }
+}
+
+/// A secret as it is, and as URLs and JSON carry it.
+fn spellings(secret: String) -> [String; 5] {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    let in_url = utf8_percent_encode(&secret, RESERVED).to_string();
+    let in_json = secret.replace('\\', "\\\\").replace('"', "\\\"");
+    [in_url.replace("%7E", "~"), in_url, in_json.replace('/', "\\/"), in_json, secret]
 }
 
 #[cfg(test)]
@@ -84,13 +97,17 @@ mod tests {
     use super::Mask;
 
     #[test]
-    fn covers_a_secret_wherever_the_stream_is_split() {
-        let text = b"a s3cs3cret, s3cret and s3c";
+    fn covers_secrets_wherever_the_stream_is_split() {
+        let text = b"a s3cs3cret, s3cret-key, s3cretired and s3c";
         for size in 1..=text.len() {
-            let mut mask = Mask { secrets: vec![b"s3cret".to_vec()], held: Vec::new() };
+            let secrets = ["s3cret", "s3cret-key", "retired"].map(Into::into).into();
+            let mut mask = Mask { secrets, ..Mask::default() };
             let pieces = text.chunks(size).chain([&[][..]]);
             let seen: Vec<u8> = pieces.flat_map(|piece| mask.pass(piece.to_vec())).collect();
-            assert_eq!(String::from_utf8(seen).unwrap(), "a s3c******, ****** and s3c");
+            assert_eq!(
+                String::from_utf8(seen).unwrap(),
+                "a s3c******, **********, ********** and s3c"
+            );
         }
     }
 }

@@ -43,18 +43,21 @@ impl Response {
         connection: AbortOnDropHandle<hyper::Result<()>>,
         decodes: bool,
         mask: Mask,
-    ) -> Self {
+    ) -> Result<Self> {
         let (http::response::Parts { status, mut headers, .. }, body) = response.into_parts();
         for value in headers.values_mut().filter(|_| !mask.is_empty()) {
-            let mut bytes = value.as_bytes().to_vec();
-            mask.cover(&mut bytes);
+            let bytes = mask.covered(value.as_bytes());
             *value = HeaderValue::from_bytes(&bytes).unwrap_or(HeaderValue::from_static("*"));
         }
-        let coding = headers
-            .get(header::CONTENT_ENCODING)
-            .map(|coding| coding.as_bytes().to_ascii_lowercase());
-        let is_gzip =
-            matches!(coding.as_deref(), Some(b"gzip" | b"x-gzip")) && !body.is_end_stream();
+        let codings = if body.is_end_stream() { Vec::new() } else { codings(&headers) };
+        let is_gzip = codings == ["gzip"] || codings == ["x-gzip"];
+        if !mask.is_empty() && !codings.is_empty() && !is_gzip {
+            return Err(Error::Failed(format!(
+                "{url} answered with the content coding {:?}, which was not asked for. The body is \
+                 withheld, because a secret of net.secrets could not be masked in it",
+                codings.join(", ")
+            )));
+        }
         let stream = body.into_data_stream().map_err(|error| io::Error::other(with_causes(&error)));
         let body: Pin<Box<dyn AsyncRead + Send>> = if decodes && is_gzip {
             headers.remove(header::CONTENT_ENCODING);
@@ -65,7 +68,7 @@ impl Response {
         } else {
             Box::pin(StreamReader::new(stream))
         };
-        Self { status, url, headers, gate, body, received: 0, mask, _connection: connection }
+        Ok(Self { status, url, headers, gate, body, received: 0, mask, _connection: connection })
     }
 
     /// The next piece of the body. Empty at its end.
@@ -88,4 +91,14 @@ impl Response {
             }
         }
     }
+}
+
+/// The content codings that have been applied to a body.
+fn codings(headers: &HeaderMap) -> Vec<String> {
+    let values = headers.get_all(header::CONTENT_ENCODING).iter();
+    let names = values.flat_map(|value| value.as_bytes().split(|&byte| byte == b','));
+    names
+        .map(|name| String::from_utf8_lossy(name).trim().to_lowercase())
+        .filter(|name| !name.is_empty() && name != "identity")
+        .collect()
 }
