@@ -189,6 +189,23 @@ fn a_request_that_carries_a_credential_does_not_leave() {
 }
 
 #[test]
+fn an_outsized_request_is_screened_or_refused() {
+    let (sandbox, server) = (Sandbox::new(), Server::echo());
+    let mut client = sandbox.allow_http(&[&server], "").serve(&["--profile", "full"]);
+    for end in [" ", "'"] {
+        let line = "=".repeat(400_000) + &end.repeat(400_000);
+        let body = format!("{line}\nPORT=1\nDB_PASSWORD=hunter2\n");
+        let refusal = client.call("httpreq", json!({ "url": server.url("/"), "body": body })).err();
+        assert_has(&refusal, &[".env file"]);
+    }
+    let headers: serde_json::Map<_, _> =
+        (0..1001).map(|number| (format!("x-{number}"), "v".into())).collect();
+    let refusal = client.call("httpreq", json!({ "url": server.url("/"), "headers": headers }));
+    assert_has(&refusal.err(), &["1000 headers"]);
+    assert_eq!(server.seen().len(), 0);
+}
+
+#[test]
 fn a_proxy_is_given_only_addresses_that_the_gate_allows() {
     for (scheme, login) in [("http", "bWU6Qy5VVEYtOEA="), ("socks5", "me:C.UTF-8@")] {
         let (sandbox, server, outside, proxy) =

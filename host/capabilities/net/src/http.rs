@@ -26,6 +26,8 @@ use crate::tls::Purpose;
 use crate::{Error, Gate, Result};
 
 const MAX_REDIRECTS: usize = 10;
+/// Far below the size at which adding the host's own would make `HeaderMap` panic.
+const MAX_HEADERS: usize = 1000;
 const USER_AGENT: &str = concat!("toolcell/", env!("CARGO_PKG_VERSION"));
 
 /// The only headers that follow a redirect to another origin: any other could be a credential.
@@ -83,8 +85,10 @@ impl Request {
             if name == header::HOST {
                 // It would choose another site behind the address that the gate has judged.
                 return Err(wrong("comes from the URL, and cannot be set"));
+            } else if request.headers.len() == MAX_HEADERS {
+                return Err(Error::Limit(format!("a request may have {MAX_HEADERS} headers")));
             } else if !FRAMING.contains(&name.as_str()) {
-                request.headers.try_append(name, value).map_err(|_| wrong("is one too many"))?;
+                request.headers.append(name, value);
             }
         }
         request.move_login_to_header();
@@ -106,7 +110,26 @@ impl Request {
     }
 
     /// Sends it, and returns once the headers have arrived.
-    pub async fn send(mut self, gate: &Gate, follow_redirects: bool) -> Result<Response> {
+    pub async fn send(self, gate: &Gate, follow_redirects: bool) -> Result<Response> {
+        // A large request takes seconds to screen, and `wasi:http` sends on the threads that all calls share.
+        let screener = gate.clone();
+        let screened = tokio::task::spawn_blocking(move || self.screen(&screener).map(|()| self));
+        let mut request = screened.await.map_err(|error| Error::Failed(error.to_string()))??;
+        for _ in 0..=MAX_REDIRECTS {
+            let response = request.exchange(gate).await?;
+            let is_redirect = matches!(response.status.as_u16(), 301..=303 | 307 | 308);
+            match response.headers.get(header::LOCATION).filter(|_| is_redirect && follow_redirects)
+            {
+                Some(location) => {
+                    request.redirect(response.status, &String::from_utf8_lossy(location.as_bytes()))?
+                }
+                None => return Ok(response),
+            }
+        }
+        Err(Error::Limit(format!("gave up after {MAX_REDIRECTS} redirects, at {}", request.url)))
+    }
+
+    fn screen(&self, gate: &Gate) -> Result<()> {
         let host = self.endpoint()?.host;
         gate.screen(&host, "its URL", self.url.as_str().as_bytes())?;
         gate.screen(&host, "its body", &self.body)?;
@@ -114,18 +137,7 @@ impl Request {
             gate.screen(&host, "a header's name", name.as_str().as_bytes())?;
             gate.screen(&host, &format!("its {name} header"), value.as_bytes())?;
         }
-        for _ in 0..=MAX_REDIRECTS {
-            let response = self.exchange(gate).await?;
-            let is_redirect = matches!(response.status.as_u16(), 301..=303 | 307 | 308);
-            match response.headers.get(header::LOCATION).filter(|_| is_redirect && follow_redirects)
-            {
-                Some(location) => {
-                    self.redirect(response.status, &String::from_utf8_lossy(location.as_bytes()))?
-                }
-                None => return Ok(response),
-            }
-        }
-        Err(Error::Limit(format!("gave up after {MAX_REDIRECTS} redirects, at {}", self.url)))
+        Ok(())
     }
 
     fn endpoint(&self) -> Result<Endpoint> {

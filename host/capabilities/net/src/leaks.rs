@@ -141,15 +141,17 @@ fn has_environment(text: &str) -> bool {
 }
 
 fn assignment(line: &str) -> Option<(&str, &str)> {
+    // Nothing below may pass over the line's end once for each `=`: that would take quadratic time.
+    let line = line.trim_end();
     line.match_indices('=').find_map(|(at, _)| {
         let is_name = |character: char| {
             character.is_ascii_uppercase() || character.is_ascii_digit() || character == '_'
         };
         let before = line[..at].trim_end_matches(is_name);
-        let (name, value) = (&line[before.len()..at], line[at + 1..].trim());
+        let (name, value) = (&line[before.len()..at], line[at + 1..].trim_start());
         let stands_alone = before.is_empty() || before.ends_with([' ', '\t', '"', '\'', '=']);
         let has_value =
-            !value.trim_matches(['"', '\'']).is_empty() && !value.starts_with(['$', '<', '=']);
+            !value.trim_start_matches(['"', '\'']).is_empty() && !value.starts_with(['$', '<', '=']);
         (stands_alone && has_value && name.starts_with(|first: char| first.is_ascii_uppercase()))
             .then_some((name, value))
     })
