@@ -51,6 +51,19 @@ pub(crate) async fn resolve(name: String) -> io::Result<Vec<IpAddr>> {
     Ok(tokio::net::lookup_host((name, 0)).await?.map(|socket| socket.ip()).collect())
 }
 
+/// IPv6 and IPv4 in turn (RFC 8305). Only a few addresses are tried, and one family may be unreachable.
+fn alternated(addresses: Vec<IpAddr>) -> Vec<IpAddr> {
+    let mut counts = [0_usize; 2];
+    let mut ranked = Vec::new();
+    for address in addresses {
+        let count = &mut counts[usize::from(address.is_ipv4())];
+        ranked.push((*count, address));
+        *count += 1;
+    }
+    ranked.sort_by_key(|&(rank, _)| rank);
+    ranked.into_iter().map(|(_, address)| address).collect()
+}
+
 impl Gate {
     /// `reached` is told of each endpoint that the call uses, for the audit trail.
     pub fn new(
@@ -98,7 +111,7 @@ impl Gate {
             let none = || Error::NotFound(format!("{} has no address", endpoint.host));
             return Err(refusal.map_or_else(none, Error::Refused));
         }
-        Ok(AllowedEndpoint { endpoint: endpoint.clone(), addresses })
+        Ok(AllowedEndpoint { endpoint: endpoint.clone(), addresses: alternated(addresses) })
     }
 
     /// Refuses data that holds a credential. `place` is where the data stands in the request.

@@ -127,6 +127,15 @@ async fn judges_scheme_host_and_port_and_then_the_address() {
     }
 }
 
+#[tokio::test]
+async fn the_two_families_of_addresses_take_turns() {
+    let found = "2600::1 2600::2 2600::3 8.8.8.1 8.8.8.2";
+    assert_eq!(
+        verdict(&gate_under("net.http = ['*']", ""), "https://a.test", found).await,
+        "dial [2600::1, 8.8.8.1, 2600::2, 8.8.8.2, 2600::3]"
+    );
+}
+
 #[test]
 fn a_name_that_only_a_jump_host_resolves_needs_a_rule_that_names_it() {
     let gate = gate_under("net.ssh = ['*', '10.0.0.0/8', 'build-*.test:22']", "");
