@@ -10,7 +10,8 @@ use hmac::{Hmac, KeyInit, Mac};
 use russh::keys::ssh_key::certificate::CertType;
 use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
 
-use super::config::{Settings, matches_list};
+use super::config::matches_list;
+use super::route::Hop;
 use crate::{Error, Result, os};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,7 +41,7 @@ pub(super) struct KnownHosts {
     hashes_names: bool,
 }
 
-pub(super) fn describe(key: &PublicKey) -> String {
+fn describe(key: &PublicKey) -> String {
     format!("{} {}", key.algorithm(), key.fingerprint(HashAlg::Sha256))
 }
 
@@ -59,15 +60,39 @@ fn covers(hosts: &str, name: &str) -> bool {
     }
 }
 
-impl KnownHosts {
-    pub fn load(settings: &Settings) -> Result<Self> {
-        let (host, name) = match (&settings.host_key_alias, settings.port) {
-            (Some(alias), _) => (alias.clone(), alias.clone()),
-            (None, 22) => (settings.host_name.clone(), settings.host_name.clone()),
-            (None, port) => {
-                (settings.host_name.clone(), format!("[{}]:{port}", settings.host_name))
-            }
+impl Entry {
+    /// None unless the line is about the host, whose `spellings` are each without and with its port.
+    fn parse(line: &str, spellings: &[(String, String)], path: &Path, number: usize) -> Option<Self> {
+        let mut words = line.split_whitespace();
+        let (marker, hosts) = match words.next().filter(|first| !first.starts_with('#'))? {
+            "@revoked" => (Marker::Revoked, words.next()?),
+            "@cert-authority" => (Marker::Authority, words.next()?),
+            hosts => (Marker::None, hosts),
         };
+        let is_portless = !spellings.iter().any(|(_, name)| covers(hosts, name));
+        if is_portless && !spellings.iter().any(|(host, name)| host != name && covers(hosts, host)) {
+            return None;
+        }
+        let key = BASE64_STANDARD
+            .decode(words.nth(1)?)
+            .ok()
+            .and_then(|blob| PublicKey::from_bytes(&blob).ok());
+        Some(Self { marker, key, is_portless, place: format!("{} line {number}", path.display()) })
+    }
+}
+
+impl KnownHosts {
+    pub fn load(Hop { endpoint, settings, .. }: &Hop) -> Result<Self> {
+        let spelt = |host: String| match (&settings.host_key_alias, settings.port) {
+            (Some(alias), _) => (alias.clone(), alias.clone()),
+            (None, 22) => (host.clone(), host),
+            (None, port) => (host.clone(), format!("[{host}]:{port}")),
+        };
+        // The host as the gate judged it, or `127.1` and `name.` would pass for first contacts. OpenSSH
+        // records a name as it was written, so that counts too.
+        let (host, name) = spelt(endpoint.host.bare());
+        let mut spellings = vec![(host.clone(), name.clone()), spelt(settings.host_name.clone())];
+        spellings.dedup();
         let (own_file, hashes_names) =
             (settings.known_hosts.first().cloned(), settings.hash_known_hosts);
         let mut known = Self { host, name, entries: Vec::new(), own_file, hashes_names };
@@ -79,29 +104,11 @@ impl KnownHosts {
                 ))
             })?;
             let lines = text.iter().flat_map(|text| text.lines().enumerate());
-            let entries: Vec<_> =
-                lines.filter_map(|(index, line)| known.entry(line, path, index + 1)).collect();
+            let entries =
+                lines.filter_map(|(index, line)| Entry::parse(line, &spellings, path, index + 1));
             known.entries.extend(entries);
         }
         Ok(known)
-    }
-
-    fn entry(&self, line: &str, path: &Path, number: usize) -> Option<Entry> {
-        let mut words = line.split_whitespace();
-        let (marker, hosts) = match words.next().filter(|first| !first.starts_with('#'))? {
-            "@revoked" => (Marker::Revoked, words.next()?),
-            "@cert-authority" => (Marker::Authority, words.next()?),
-            hosts => (Marker::None, hosts),
-        };
-        let is_portless = !covers(hosts, &self.name);
-        if is_portless && (self.name == self.host || !covers(hosts, &self.host)) {
-            return None;
-        }
-        let key = BASE64_STANDARD
-            .decode(words.nth(1)?)
-            .ok()
-            .and_then(|blob| PublicKey::from_bytes(&blob).ok());
-        Some(Entry { marker, key, is_portless, place: format!("{} line {number}", path.display()) })
     }
 
     fn marked(&self, marker: Marker) -> impl Iterator<Item = &Entry> {

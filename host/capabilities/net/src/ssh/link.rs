@@ -3,7 +3,6 @@
 use std::io;
 use std::net::{IpAddr, Shutdown};
 use std::pin::Pin;
-
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -79,7 +78,7 @@ impl Link {
         };
         for hop in &route.hops {
             let known = (hop.host_keys != HostKeys::Off)
-                .then(|| KnownHosts::load(&hop.settings))
+                .then(|| KnownHosts::load(hop))
                 .transpose()?;
             let (stream, address) = match link.legs.last() {
                 Some(jump) => jump.forward(gate, &hop.endpoint).await?,
