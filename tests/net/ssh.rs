@@ -135,7 +135,7 @@ fn logs_in_with_a_password_or_a_key_in_any_form() {
     let sshd = Sshd::start(&sandbox, "server", "");
     let mut client = sandbox.allow_ssh(&[sshd.port], "").serve(REMOTE);
     let mut log_in = |more| client.call("ssh", sshd.with(more));
-    assert_has(&log_in(json!({})).err(), &["no key, agent or `password`", "publickey"]);
+    assert_has(&log_in(json!({})).err(), &["no key, agent or `password`", "publickey", "First contact"]);
     assert_has(&log_in(json!({ "password": "wrong" })).err(), &["the password was rejected"]);
     log_in(json!({ "password": PASSWORD })).ok();
     assert_has(&log_in(json!({ "password": "wrong" })).err(), &["rejected"]);

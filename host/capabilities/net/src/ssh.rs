@@ -120,11 +120,19 @@ impl Pool {
         };
         let session =
             Session { connection, gate, chores: self.chores.clone(), notes: Mutex::default() };
-        if let Err(error) = session.link().await {
-            lock(&self.connections).retain(|known| !is_new || known.id != session.connection.id);
-            return Err(error);
-        }
-        Ok(session)
+        let Err(error) = session.link().await else { return Ok(session) };
+        // Another call that holds it too may yet get in, and will then give out its id.
+        lock(&self.connections).retain(|known| {
+            !is_new || !Arc::ptr_eq(known, &session.connection) || Arc::strong_count(known) > 2
+        });
+        // A host key is recorded before logging in, and the next call would not mention it.
+        let notes: String = session.take_notes().iter().map(|note| format!("\n[{note}]")).collect();
+        Err(match error {
+            Error::Invalid(fault) => Error::Invalid(fault + &notes),
+            Error::NotFound(fault) => Error::NotFound(fault + &notes),
+            Error::Failed(fault) => Error::Failed(fault + &notes),
+            error => error,
+        })
     }
 
     /// Forgets a connection, and says whether there was one.
