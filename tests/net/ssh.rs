@@ -59,6 +59,17 @@ fn runs_commands_on_one_pooled_connection() {
 }
 
 #[test]
+fn output_that_trails_the_exit_arrives_unless_it_has_no_end() {
+    let (sandbox, sshd) = Sandbox::with_sshd("");
+    sandbox.write("../server/home/block", format!("{}\n", "x".repeat(1023)).repeat(32));
+    let run = |command| sandbox.call("ssh", sshd.with(json!({ "command": command, "tail": 1 }))).ok();
+    // As on a slow link, full packets keep coming long after the exit status.
+    let slow = run("(for n in $(seq 16); do cat block; sleep 0.2; done; echo last) &");
+    assert_has(&slow, &["last\n", "[exit code: 0]"]);
+    assert_has(&run("yes $(head -1 block) &"), &["[exit code: 0]"]);
+}
+
+#[test]
 fn more_commands_at_once_than_a_connection_takes_all_run() {
     let (sandbox, sshd) = Sandbox::with_sshd("MaxSessions 2");
     let mut client = sandbox.serve(REMOTE);

@@ -10,11 +10,17 @@ use tokio_util::task::TaskTracker;
 
 use super::Session;
 use super::claim::Claim;
+use super::link::WINDOW_BYTES;
 use crate::{Error, Result};
 
 const MAX_UPDATE_BYTES: usize = 256 << 10;
 /// After the exit, how long output is still awaited. A child in the background can keep the channel open.
 const LINGER_TIME: Duration = Duration::from_secs(2);
+/// sshd reports the exit ahead of output that it has yet to send, which can be a whole window. On a slow
+/// link that takes longer than [`LINGER_TIME`], so each packet of this size renews the wait.
+const BACKLOG_PACKET_BYTES: usize = 8 << 10;
+/// Output beyond this much after the exit is a background child's, which may never pause.
+const MAX_BACKLOG_BYTES: usize = WINDOW_BYTES as usize + (1 << 20);
 /// For stopping a command whose call has gone.
 const STOP_TIME: Duration = Duration::from_secs(3);
 
@@ -49,6 +55,8 @@ struct Running {
     channel: Channel<Msg>,
     /// How the server says it ended, and how long to wait for more output.
     exit: Option<(Ending, Instant)>,
+    /// The bytes of output since then.
+    backlog: usize,
     claim: Claim,
 }
 
@@ -63,7 +71,7 @@ impl Session {
         sent.map_err(|error| {
             Error::Failed(format!("lost {} while starting the command: {error}", self.label()))
         })?;
-        let running = Some(Running { channel, exit: None, claim });
+        let running = Some(Running { channel, exit: None, backlog: 0, claim });
         Ok(Command { running, ending: Ending::Lost, chores: self.chores.clone() })
     }
 }
@@ -108,6 +116,9 @@ impl Command {
                     break;
                 }
             };
+            if !running.awaits_more_after(data.len()) {
+                self.finish();
+            }
             size += data.len().max(1);
             chunks.push(Chunk { is_stderr, data });
         }
@@ -143,6 +154,17 @@ impl Drop for Command {
 }
 
 impl Running {
+    /// Counts a packet of output.
+    fn awaits_more_after(&mut self, bytes: usize) -> bool {
+        if let Some((_, linger)) = &mut self.exit {
+            self.backlog += bytes;
+            if bytes >= BACKLOG_PACKET_BYTES {
+                *linger = Instant::now() + LINGER_TIME;
+            }
+        }
+        self.backlog <= MAX_BACKLOG_BYTES
+    }
+
     fn note(&mut self, message: ChannelMsg) {
         let ending = match message {
             ChannelMsg::ExitStatus { exit_status } => Ending::Exited(exit_status),

@@ -27,7 +27,7 @@ use crate::{Error, Gate, Result, os};
 const KEEPALIVE_TIME: Duration = Duration::from_secs(20);
 /// Long enough for a person to touch a security key or confirm in their agent.
 const LOGIN_TIME: Duration = Duration::from_secs(60);
-const WINDOW_BYTES: u32 = 8 << 20;
+pub(super) const WINDOW_BYTES: u32 = 8 << 20;
 
 /// AES-GCM first: it runs in hardware, several times as fast as the others.
 const CIPHERS: &[cipher::Name] = &[
