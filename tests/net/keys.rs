@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use crate::harness::{Answer, Client, Sandbox, assert_has, succeed};
@@ -156,4 +157,37 @@ fn never_shows_a_key_and_refuses_what_is_not_one() {
         preview.contains("Would write") && !preview.contains("PRIVATE") && !sandbox.exists("other"),
         "{preview}"
     );
+}
+
+/// Copies a key file with the one occurrence of `old` in its data replaced.
+fn patch(sandbox: &Sandbox, from: &str, to: &str, old: &[u8], new: &[u8]) {
+    let text = sandbox.text(from);
+    let lines: Vec<_> = text.lines().collect();
+    let [first, body @ .., last] = &lines[..] else { panic!("{from} has no armor") };
+    let mut data = BASE64_STANDARD.decode(body.concat()).unwrap();
+    let at = data.windows(old.len()).position(|found| found == old).unwrap();
+    data[at..at + old.len()].copy_from_slice(new);
+    sandbox.write(to, format!("{first}\n{}\n{last}\n", BASE64_STANDARD.encode(data)));
+}
+
+#[test]
+fn a_key_that_costs_too_much_to_open_is_refused_at_once() {
+    let (sandbox, sshd) = Sandbox::with_sshd("");
+    sandbox.new_key("bcrypt", "ed25519", "secret");
+    shell(
+        &sandbox,
+        "openssl genpkey -algorithm ed25519 -out key; \
+         openssl pkcs8 -topk8 -in key -passout pass:secret -scrypt -scrypt_N 128 -scrypt_r 128 -scrypt_p 1 -out scrypt",
+    );
+    // The rounds stand before the count of keys and the length of the public one.
+    patch(&sandbox, "bcrypt", "slow", b"\0\0\0\x01\0\0\0\x01\0\0\0\x33", b"\0\x10\0\0\0\0\0\x01\0\0\0\x33");
+    patch(&sandbox, "scrypt", "huge", b"\x02\x02\0\x80\x02\x02\0\x80", b"\x02\x02\x40\0\x02\x02\x7f\xff");
+    patch(&sandbox, "scrypt", "zero", b"\x02\x02\0\x80\x02\x02\0\x80\x02\x01\x01", b"\x02\x01\0\x02\x02\0\x80\x02\x02\0\x80");
+    let mut client = sandbox.serve(&["--profile", "full"]);
+    for (key, expected) in [("slow", "too many rounds"), ("huge", "over 256 MiB"), ("zero", "damaged")] {
+        let log_in = sshd.with(json!({ "key_file": key, "passphrase": "secret" }));
+        assert_has(&client.call("ssh", log_in).err(), &[expected]);
+        assert_has(&convert(&mut client, (key, "secret"), ("out", ""), "ppk").err(), &[expected]);
+    }
+    convert(&mut client, ("scrypt", "secret"), ("out", ""), "ppk").ok();
 }

@@ -1,5 +1,6 @@
 //! The ASN.1 forms: PKCS#1 and SEC1, which together are "PEM", and PKCS#8.
 
+use pkcs8::pkcs5::pbes2::Kdf;
 use pkcs8::{
     AssociatedOid, DecodePrivateKey, EncodePrivateKey, EncryptedPrivateKeyInfoRef,
     ObjectIdentifier, PrivateKeyInfoRef,
@@ -9,7 +10,7 @@ use ssh_key::private::{EcdsaKeypair, Ed25519Keypair, KeypairData};
 use ssh_key::{EcdsaCurve, PrivateKey};
 
 use crate::armor::Armor;
-use crate::{Error, Format, OTHER_ALGORITHM, Result, damaged};
+use crate::{Error, Format, OTHER_ALGORITHM, Result, TOO_COSTLY, damaged};
 
 const RSA: &str = "RSA PRIVATE KEY";
 const EC: &str = "EC PRIVATE KEY";
@@ -21,6 +22,8 @@ const ED25519: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.101.112");
 /// What stands before the seed in RFC 8410's first form, the one that every OpenSSL reads.
 const ED25519_PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
 const PBKDF2_ROUNDS: u32 = 600_000;
+const MAX_PBKDF2_ROUNDS: u32 = 10_000_000;
+const MAX_SCRYPT_BYTES: u128 = 256 << 20;
 
 /// Evaluates `$body` with `$key` as the curve's secret key type and `$pair` as its keypair variant.
 macro_rules! on_curve {
@@ -65,6 +68,9 @@ pub(crate) fn read(mut armor: Armor, passphrase: Option<&str>) -> Result<(Privat
                 "the key is damaged, or encrypted with other than PBES2 and AES",
             );
             let sealed = EncryptedPrivateKeyInfoRef::try_from(data).map_err(|_| unread)?;
+            if let Some(scheme) = sealed.encryption_algorithm.pbes2() {
+                check_cost(&scheme.kdf)?;
+            }
             let plain = sealed.decrypt(passphrase.ok_or(Error::Encrypted)?).map_err(|error| match error {
                 pkcs8::Error::EncryptedPrivateKey(pkcs8::pkcs5::Error::UnsupportedAlgorithm { .. }) => {
                     Error::Unsupported("the key's encryption rests on SHA-1; encrypt it again with `openssl pkcs8 -topk8`")
@@ -80,6 +86,20 @@ pub(crate) fn read(mut armor: Armor, passphrase: Option<&str>) -> Result<(Privat
         if was_encrypted && error == Error::Damaged { Error::WrongPassphrase } else { error }
     });
     Ok((PrivateKey::new(pair?, "").map_err(damaged)?, format))
+}
+
+fn check_cost(kdf: &Kdf) -> Result<()> {
+    match kdf {
+        Kdf::Pbkdf2(cost) if cost.iteration_count <= MAX_PBKDF2_ROUNDS => Ok(()),
+        // `pkcs5` panics on this.
+        Kdf::Scrypt(cost) if cost.cost_parameter == 0 => Err(Error::Damaged),
+        Kdf::Scrypt(cost) => {
+            let block = 128 * u128::from(cost.block_size);
+            let bytes = block * u128::from(cost.cost_parameter) * u128::from(cost.parallelization);
+            if bytes <= MAX_SCRYPT_BYTES { Ok(()) } else { Err(TOO_COSTLY) }
+        }
+        _ => Err(TOO_COSTLY),
+    }
 }
 
 /// Not `from_sec1_der`, which refuses the zero that PuTTY puts before a scalar whose top bit is set.

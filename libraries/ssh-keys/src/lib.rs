@@ -12,6 +12,9 @@ mod wire;
 use armor::Armor;
 pub use ssh_key::{self, PrivateKey, PublicKey};
 
+/// No key file is larger.
+pub const MAX_FILE_BYTES: usize = 1 << 20;
+
 /// The form of a key file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -53,26 +56,31 @@ type Result<T> = std::result::Result<T, Error>;
 const OTHER_ALGORITHM: Error =
     Error::Unsupported("only Ed25519, ECDSA (NIST curves) and RSA keys are supported");
 
+/// A file states what its passphrase costs to check, and nothing interrupts that work in the host.
+const TOO_COSTLY: Error =
+    Error::Unsupported("the key asks for over 256 MiB, or too many rounds, to check its passphrase");
+
 fn damaged<E>(_: E) -> Error {
     Error::Damaged
 }
 
 /// The file's lines, whichever editor or shell saved it.
-fn lines(file: &[u8]) -> Vec<Vec<u8>> {
+fn lines(file: &[u8]) -> Result<Vec<Vec<u8>>> {
+    if file.len() > MAX_FILE_BYTES {
+        return Err(Error::NotAKey);
+    }
     // Key files are ASCII, so UTF-16 is that with NULs in between.
     let text: Vec<u8> = file.iter().copied().filter(|&byte| byte != 0).collect();
     let marks: [&[u8]; 3] = [b"\xEF\xBB\xBF", b"\xFF\xFE", b"\xFE\xFF"];
     let text = marks.iter().find_map(|mark| text.strip_prefix(*mark)).unwrap_or(&text);
     let lines = text.split(|byte| b"\r\n\x1A".contains(byte));
-    lines
-        .filter(|line| !line.trim_ascii().is_empty())
-        .map(|line| line.trim_ascii_start().to_vec())
-        .collect()
+    let lines = lines.filter(|line| !line.trim_ascii().is_empty());
+    Ok(lines.map(|line| line.trim_ascii_start().to_vec()).collect())
 }
 
 /// Reads a private key. A passphrase that it does not need is ignored.
 pub fn read(file: &[u8], passphrase: Option<&str>) -> Result<(PrivateKey, Format)> {
-    let (lines, passphrase) = (lines(file), passphrase.filter(|passphrase| !passphrase.is_empty()));
+    let (lines, passphrase) = (lines(file)?, passphrase.filter(|passphrase| !passphrase.is_empty()));
     if ppk::is_ppk(&lines) {
         return Ok((ppk::read(&lines, passphrase)?, Format::Ppk));
     }
@@ -84,21 +92,12 @@ pub fn read(file: &[u8], passphrase: Option<&str>) -> Result<(PrivateKey, Format
     if armor.label != openssh::LABEL {
         return der::read(armor, passphrase);
     }
-    let mut key = PrivateKey::from_bytes(&armor.data).map_err(damaged)?;
-    if key.is_encrypted() {
-        key = key.decrypt(passphrase.ok_or(Error::Encrypted)?).map_err(|error| match error {
-            ssh_key::Error::AlgorithmUnknown | ssh_key::Error::AlgorithmUnsupported { .. } => {
-                OTHER_ALGORITHM
-            }
-            _ => Error::WrongPassphrase,
-        })?;
-    }
-    Ok((key, Format::OpenSsh))
+    Ok((openssh::read(&armor.data, passphrase)?, Format::OpenSsh))
 }
 
 /// The public key of a `.pub` file, or of a private key whose form shows it without the passphrase.
 pub fn public_part(file: &[u8]) -> Option<PublicKey> {
-    let lines = lines(file);
+    let lines = lines(file).ok()?;
     if ppk::is_ppk(&lines) {
         return ppk::public_part(&lines);
     }

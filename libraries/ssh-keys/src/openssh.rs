@@ -1,16 +1,32 @@
-//! Writing OpenSSH's own form. The `ssh-key` crate pads an ECDSA scalar with zeros, which PuTTY refuses:
-//! that is about one P-521 key in four.
+//! OpenSSH's own form. It is written here because the `ssh-key` crate pads an ECDSA scalar with zeros,
+//! which PuTTY refuses: that is about one P-521 key in four.
 
 use ssh_key::encoding::Encode;
 use ssh_key::{Cipher, Kdf, PrivateKey};
 
 use crate::armor::Armor;
 use crate::wire::{mpint, strings};
-use crate::{Result, damaged};
+use crate::{Error, OTHER_ALGORITHM, Result, TOO_COSTLY, damaged};
 
 pub(crate) const LABEL: &str = "OPENSSH PRIVATE KEY";
 /// As `ssh-keygen` uses.
 const BCRYPT_ROUNDS: u32 = 16;
+const MAX_BCRYPT_ROUNDS: u32 = 4096;
+
+pub(crate) fn read(data: &[u8], passphrase: Option<&str>) -> Result<PrivateKey> {
+    let key = PrivateKey::from_bytes(data).map_err(damaged)?;
+    if !key.is_encrypted() {
+        return Ok(key);
+    } else if matches!(key.kdf(), Kdf::Bcrypt { rounds, .. } if *rounds > MAX_BCRYPT_ROUNDS) {
+        return Err(TOO_COSTLY);
+    }
+    key.decrypt(passphrase.ok_or(Error::Encrypted)?).map_err(|error| match error {
+        ssh_key::Error::AlgorithmUnknown | ssh_key::Error::AlgorithmUnsupported { .. } => {
+            OTHER_ALGORITHM
+        }
+        _ => Error::WrongPassphrase,
+    })
+}
 
 pub(crate) fn write(
     key: &PrivateKey,

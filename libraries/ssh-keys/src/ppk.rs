@@ -13,7 +13,7 @@ use ssh_key::{Cipher, Mpint, PrivateKey, PublicKey};
 
 use crate::armor::{from_hex, to_hex, wrap};
 use crate::wire::{mpint, strings, take_string};
-use crate::{Error, OTHER_ALGORITHM, Result, damaged, der};
+use crate::{Error, OTHER_ALGORITHM, Result, TOO_COSTLY, damaged, der};
 
 const HEADER: &str = "PuTTY-User-Key-File-";
 const ENCRYPTED: &str = "aes256-cbc";
@@ -70,9 +70,7 @@ impl Fields {
         let algorithm = self.text("Key-Derivation")?.to_lowercase().parse().map_err(damaged)?;
         let cost = (self.number("Argon2-Memory")?, self.number("Argon2-Passes")?);
         if cost.0 > MAX_COST.0 || u64::from(cost.0) * u64::from(cost.1) > MAX_COST.1 {
-            return Err(Error::Unsupported(
-                "the key asks for over 256 MiB, or too many passes, to check its passphrase",
-            ));
+            return Err(TOO_COSTLY);
         }
         argon2(
             algorithm,

@@ -2,9 +2,7 @@
 
 use toolcell_sdk::prelude::*;
 use toolcell_ssh_keys::ssh_key::HashAlg;
-use toolcell_ssh_keys::{Error as KeyError, Format};
-
-const MAX_KEY_BYTES: u64 = 1 << 20;
+use toolcell_ssh_keys::{Error as KeyError, Format, MAX_FILE_BYTES};
 
 /// Convert an SSH private key to another format, or change its passphrase. Never shows the key.
 #[derive(Deserialize, JsonSchema)]
@@ -57,7 +55,7 @@ pub fn ssh_key(args: SshKey) -> Result<String> {
         }
         error => Error::invalid(error).within(input_path),
     };
-    if fs::stat(input_path)?.size > MAX_KEY_BYTES {
+    if fs::stat(input_path)?.size > MAX_FILE_BYTES as u64 {
         return Err(fault(KeyError::NotAKey));
     }
     let (key, found) =
