@@ -152,6 +152,7 @@ fn never_shows_a_key_and_refuses_what_is_not_one() {
     }
     let arguments = |path, dry_run| json!({ "input_path": "key", "output_path": path, "output_format": "openssh", "dry_run": dry_run });
     assert_has(&client.call("ssh_key", arguments("out", false)).err(), &["overwrite"]);
+    assert_has(&client.call("ssh_key", arguments(".git/key", true)).err(), &["Refused"]);
     let preview = client.call("ssh_key", arguments("other", true)).ok();
     assert!(
         preview.contains("Would write") && !preview.contains("PRIVATE") && !sandbox.exists("other"),

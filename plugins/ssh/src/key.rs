@@ -49,6 +49,8 @@ pub fn ssh_key(args: SshKey) -> Result<String> {
             "{output_path} exists; set `overwrite` to replace it"
         )));
     }
+    // Made now, so that a dry run too is refused where the file cannot be written.
+    let writer = fs::Writer::create(output_path)?;
     let fault = |error| match error {
         KeyError::Encrypted => {
             Error::Invalid(format!("{input_path} is encrypted: give `input_passphrase`"))
@@ -73,7 +75,8 @@ pub fn ssh_key(args: SshKey) -> Result<String> {
     let verb = if context::dry_run() {
         "Would write"
     } else {
-        fs::write(output_path, text)?;
+        writer.append(text.as_bytes())?;
+        writer.finish()?;
         fs::set_mode(output_path, 0o600)?;
         "Wrote"
     };
