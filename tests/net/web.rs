@@ -22,6 +22,7 @@ fn a_page_becomes_its_main_content_in_markdown() {
         <nav><a href=/>Home</a></nav><main><h2>Set up<a class=headerlink href=#s>¶</a></h2><script>run()</script>\
         <p>See <a href='../api?x=1'>the <b>API</b></a>.<span hidden>unseen</span></p><ul><li>one<li>two</ul>\
         <pre><code class=language-rust>let a = 1 &lt; 2;\n  b_c();</code></pre><div class=sidebar>Ads</div>\
+        <pre># as root\n  <span>make_it</span> *</pre><h3 hidden>unseen</h3><table hidden><tr><td>unseen</table>\
         <table><tr><th>k<th>v<tr><td>1<td>2</table></main><footer>Legal</footer>";
     let server = Server::http(|path, _, stream| match path {
         "/deep" => respond(stream, HTML, "<div>".repeat(1000) + "bottom"),
@@ -45,6 +46,7 @@ fn a_page_becomes_its_main_content_in_markdown() {
             &link,
             "- one\n- two",
             "```rust\nlet a = 1 < 2;\n  b_c();\n```",
+            "```\n# as root\n  make_it *\n```",
             "| 1 | 2 |",
         ],
     );

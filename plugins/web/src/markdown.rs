@@ -20,6 +20,11 @@ const CONTAINERS: [&str; 14] = [
     "a", "aside", "button", "div", "footer", "form", "header", "li", "nav", "ol", "p", "section",
     "span", "ul",
 ];
+/// Elements that may be hidden, but whose names say nothing: `<h2 id="menu">` heads a text about menus.
+const CONTENT: [&str; 22] = [
+    "article", "b", "blockquote", "code", "details", "dl", "em", "figure", "h1", "h2", "h3", "h4",
+    "h5", "h6", "i", "img", "label", "pre", "small", "strong", "sup", "table",
+];
 const FURNITURE_ROLES: [&str; 6] =
     ["navigation", "banner", "contentinfo", "complementary", "search", "dialog"];
 const FURNITURE_NAMES: [&str; 12] = [
@@ -92,6 +97,20 @@ fn destination(base: &str, reference: &str) -> String {
     links::resolve(base, reference).replace(' ', "%20").replace('(', "%28").replace(')', "%29")
 }
 
+/// The converter fences only `<pre><code>`. Unfenced, a shell's `# comment` would read as a heading.
+fn preformatted(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    let has_code = descendants(element.node).any(|(node, depth)| depth == 1 && is(&node, &["code"]));
+    if has_code || element.context.literal || element.context.is_inline() {
+        return handlers.fallback(element);
+    }
+    let text =
+        handlers.walk_children_content(element.node, Context { literal: true, ..element.context });
+    let text = Some(text.trim_matches('\n')).filter(|text| !text.trim().is_empty())?;
+    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    Some(format!("\n\n{fence}\n{text}\n{fence}\n\n").into())
+}
+
 fn converter(base: &str, drops_furniture: bool) -> HtmlToMarkdown {
     let (link_base, image_base) = (base.to_owned(), base.to_owned());
     let link = move |handlers: &dyn Handlers, element: &Element| -> Option<HandlerResult> {
@@ -132,6 +151,9 @@ fn converter(base: &str, drops_furniture: bool) -> HtmlToMarkdown {
         let is_dropped = is_hidden(element.node) || drops_furniture && is_furniture(element.node);
         if is_dropped { None } else { handlers.fallback(element) }
     };
+    let content = |handlers: &dyn Handlers, element: &Element| -> Option<HandlerResult> {
+        if is_hidden(element.node) { None } else { handlers.fallback(element) }
+    };
     let options = Options {
         bullet_list_marker: BulletListMarker::Dash,
         ul_bullet_spacing: 1,
@@ -144,7 +166,9 @@ fn converter(base: &str, drops_furniture: bool) -> HtmlToMarkdown {
         .skip_tags(NEVER_CONTENT.into())
         .add_handler(vec!["a"], link)
         .add_handler(vec!["img"], image)
+        .add_handler(vec!["pre"], preformatted)
         .add_handler(CONTAINERS.into(), container)
+        .add_handler(CONTENT.into(), content)
         .build()
 }
 
