@@ -11,6 +11,10 @@ use crate::dial::Stream;
 /// The largest config, key or known_hosts file that is read.
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
+/// Characters with which one file's name would be a path here.
+pub(crate) const NOT_IN_A_NAME: &[char] =
+    if cfg!(windows) { &['/', '\0', '\\', ':'] } else { &['/', '\0'] };
+
 /// Where the system's `ssh_config` and `ssh_known_hosts` are.
 pub(crate) fn ssh_directory() -> PathBuf {
     match std::env::var_os("ProgramData") {

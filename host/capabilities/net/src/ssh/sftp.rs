@@ -15,7 +15,7 @@ pub use transfer::{Download, Placement, Upload};
 use super::Session;
 use super::claim::Claim;
 use crate::gate::{CONNECT_TIME, STALL_TIME};
-use crate::{Error, Gate, Result};
+use crate::{Error, Gate, Result, os};
 
 /// What every server must take.
 const SMALL_PIECE_BYTES: u64 = 32 << 10;
@@ -209,11 +209,7 @@ impl Sftp {
         closed?;
         entries.retain(|(name, _)| name != "." && name != "..");
         // Such a name would lead a recursive download out of its directory.
-        let is_path = |name: &str| {
-            name.is_empty()
-                || name.contains(['/', '\0'])
-                || cfg!(windows) && name.contains(['\\', ':'])
-        };
+        let is_path = |name: &str| name.is_empty() || name.contains(os::NOT_IN_A_NAME);
         if let Some((name, _)) = entries.iter().find(|(name, _)| is_path(name)) {
             return Err(Error::Failed(format!(
                 "the server lists {name:?} in {path}, which is not a file's name"
