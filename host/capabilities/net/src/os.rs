@@ -23,6 +23,16 @@ pub(crate) fn ssh_directory() -> PathBuf {
     }
 }
 
+/// A path with its links resolved, if it exists. Windows puts `\\?\` before the drive, which would keep it
+/// from matching the paths of a grant and toolcell's own.
+pub(crate) fn real_path(path: &Path) -> PathBuf {
+    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    match real.to_str().and_then(|text| text.strip_prefix(r"\\?\")) {
+        Some(plain) if cfg!(windows) && plain.get(1..2) == Some(":") => plain.into(),
+        _ => real,
+    }
+}
+
 /// A regular file's contents, or none if there is no such file. A FIFO is refused, not waited for.
 pub(crate) fn read_file(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match path.metadata() {

@@ -17,10 +17,6 @@ use crate::{Error, Gate, Result, os};
 
 const MAX_PROMPT_ROUNDS: usize = 4;
 
-pub(super) fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
-}
-
 struct KeyFile {
     path: PathBuf,
     data: Vec<u8>,
@@ -94,7 +90,7 @@ pub(super) async fn log_in(
 
 impl Login<'_> {
     fn judge(&self, identity: &Identity) -> Result<(), Refusal> {
-        self.gate.grant.judge_identity(identity, &self.gate.places, real_path)
+        self.gate.grant.judge_identity(identity, &self.gate.places, os::real_path)
     }
 
     fn withhold(&mut self, refusal: Refusal) {
@@ -123,7 +119,7 @@ impl Login<'_> {
     }
 
     fn key_file(&self, path: &Path, is_profiles: bool) -> Result<KeyFile> {
-        let real = real_path(path);
+        let real = os::real_path(path);
         let identity = (!is_profiles).then(|| Identity::KeyFile(real.clone()));
         identity.iter().try_for_each(|identity| self.judge(identity))?;
         let data = os::read_file(&real).map_err(|error| {

@@ -114,7 +114,7 @@ impl Link {
                 None => grant.judge_unresolved(&leg.endpoint),
             };
             let is_lent =
-                |identity| grant.judge_identity(identity, places, auth::real_path).is_ok();
+                |identity| grant.judge_identity(identity, places, os::real_path).is_ok();
             reach.is_ok()
                 && leg.host_keys >= grant.host_keys()
                 && leg.identities.iter().all(is_lent)
