@@ -15,7 +15,7 @@ fn component() -> Vec<u8> {
     let version = packages.next().unwrap().version.clone().unwrap().to_string();
     let world = format!(
         "package test:fetch; world fetch {{ import wasi:http/outgoing-handler@{version}; \
-         export fetch: func(authority: string, path: string) -> result<string, u8>; }}"
+         export fetch: func(authority: string, path: string, blocks: u32) -> result<string, u8>; }}"
     );
     let package = resolve.push_str("fetch.wit", &world).unwrap();
     let world = resolve.select_world(&[package], None).unwrap();
@@ -34,7 +34,7 @@ fn wasi_http_passes_the_same_gate() {
     let fetch = |server: &Server, path: &str| {
         sandbox.call(
             "fetch",
-            json!({ "authority": format!("127.0.0.1:{}", server.port), "path": path }),
+            json!({ "authority": format!("127.0.0.1:{}", server.port), "path": path, "blocks": 0 }),
         )
     };
     sandbox.plugin("fetcher", &component());
@@ -49,4 +49,24 @@ fn wasi_http_passes_the_same_gate() {
     assert!(fetch(&server, &format!("/?ghp_{}", "a1B".repeat(12))).err().starts_with(DENIED));
     assert_eq!((server.seen().len(), outside.seen().len()), (1, 0));
     assert_has(&server.seen()[0], &["X-Key: C.UTF-8"]);
+}
+
+#[test]
+fn a_body_is_capped_and_counts_against_the_calls_memory() {
+    const TOO_LARGE: &str = "17";
+    const INTERNAL: &str = "38";
+    let (sandbox, server) =
+        (Sandbox::new(), Server::http(|_, _, stream| respond(stream, "200 OK", "taken")));
+    sandbox.plugin("fetcher", &component());
+    let send = |memory_mb: u32, body_mb: u32| {
+        let authority = format!("127.0.0.1:{}", server.port);
+        sandbox.registry(&format!(
+            "[tools.fetch]\nplugin = 'fetcher'\nnet.http = ['{authority}']\nlimits.memory_mb = {memory_mb}"
+        ));
+        sandbox.call("fetch", json!({ "authority": authority, "path": "/", "blocks": body_mb * 256 }))
+    };
+    assert_has(&send(8, 1).ok(), &["taken"]);
+    assert!(send(8, 9).err().starts_with(INTERNAL));
+    assert!(send(64, 17).err().starts_with(TOO_LARGE));
+    assert_eq!(server.seen().len(), 1);
 }

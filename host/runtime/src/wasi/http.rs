@@ -8,7 +8,7 @@ use http_body_util::{BodyExt, StreamBody};
 use toolcell_net::http::Request;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
-use crate::call::Call;
+use crate::call::{Allowance, Call};
 use crate::interfaces::types;
 
 /// A request's body is held whole, because it is screened before any of it leaves.
@@ -57,6 +57,40 @@ fn wasi_error(call: &Call, error: types::Error) -> Error {
     }
 }
 
+/// Bytes that count against a call's memory for as long as the host holds them.
+struct Charged {
+    data: Vec<u8>,
+    memory: Arc<Allowance>,
+}
+
+impl AsRef<[u8]> for Charged {
+    fn as_ref(&self) -> &[u8] {
+        &self.data
+    }
+}
+
+impl Drop for Charged {
+    fn drop(&mut self) {
+        self.memory.give_back(self.data.len() as u64);
+    }
+}
+
+/// A guest can have many requests under way, and keeps none of their bodies itself.
+async fn collect(call: &Call, body: WasiBody) -> Result<Bytes, Error> {
+    let mut pieces = body.into_data_stream();
+    let mut whole = Charged { data: Vec::new(), memory: call.memory.clone() };
+    while let Some(piece) = pieces.try_next().await? {
+        if whole.data.len() + piece.len() > MAX_BODY_BYTES {
+            return Err(Error::HttpRequestBodySize(Some(MAX_BODY_BYTES as u64)));
+        } else if !whole.memory.take(piece.len() as u64) {
+            let fault = "the bodies of its requests do not fit in limits.memory_mb";
+            return Err(Error::InternalError(Some(fault.to_owned())));
+        }
+        whole.data.extend_from_slice(&piece);
+    }
+    Ok(Bytes::from_owner(whole))
+}
+
 async fn send(
     call: Arc<Call>,
     request: http::Request<WasiBody>,
@@ -64,17 +98,11 @@ async fn send(
     let start = call.gate().and_then(|gate| Ok((gate, call.net_slot()?)));
     let (gate, slot) = start.map_err(|error| wasi_error(&call, error))?;
     let (mut head, body) = request.into_parts();
-    let (mut pieces, mut body) = (body.into_data_stream(), Vec::new());
-    while let Some(piece) = pieces.try_next().await? {
-        if body.len() + piece.len() > MAX_BODY_BYTES {
-            return Err(Error::HttpRequestBodySize(Some(MAX_BODY_BYTES as u64)));
-        }
-        body.extend_from_slice(&piece);
-    }
+    let body = collect(&call, body).await?;
     // wasmtime has copied it from the URL.
     head.headers.remove(http::header::HOST);
     let headers = head.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
-    let request = Request::new(head.method.as_str(), &head.uri.to_string(), headers, body.into());
+    let request = Request::new(head.method.as_str(), &head.uri.to_string(), headers, body);
     let failure = move |error| wasi_error(&call, call.net_error(error));
     // A WASI client follows redirects itself, so each hop comes through here.
     let mut answer = async { request?.send(&gate, false).await }.await.map_err(&failure)?;
