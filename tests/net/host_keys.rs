@@ -118,7 +118,8 @@ fn records_a_first_contact_and_only_the_registry_turns_the_check_off() {
 fn another_spelling_of_a_host_is_no_first_contact() {
     let (sandbox, sshd) = Sandbox::with_sshd("");
     sandbox.new_key("wrong", "ed25519", "");
-    let known = format!("[127.0.0.1]:{0},[localhost]:{0} {1}", sshd.port, sandbox.text("wrong.pub"));
+    let known =
+        format!("[127.0.0.1]:{0},[localhost]:{0} {1}", sshd.port, sandbox.text("wrong.pub"));
     let mut client = sandbox.write(FILE, &known).serve(&["--profile", "remote"]);
     for host in ["127.1", "2130706433", "::ffff:127.0.0.1", "LOCALHOST.", "%6cocalhost"] {
         let refusal = client.call("ssh", sshd.with(json!({ "host": host }))).err();
@@ -126,6 +127,9 @@ fn another_spelling_of_a_host_is_no_first_contact() {
     }
     assert_eq!(sandbox.text(FILE), known);
 
-    sandbox.write(FILE, format!("[localhost.]:{} {}", sshd.port, sandbox.text("../server/ed25519.pub")));
+    sandbox.write(
+        FILE,
+        format!("[localhost.]:{} {}", sshd.port, sandbox.text("../server/ed25519.pub")),
+    );
     client.call("ssh", sshd.with(json!({ "host": "localhost.", "host_key_check": "strict" }))).ok();
 }

@@ -181,11 +181,31 @@ fn a_key_that_costs_too_much_to_open_is_refused_at_once() {
          openssl pkcs8 -topk8 -in key -passout pass:secret -scrypt -scrypt_N 128 -scrypt_r 128 -scrypt_p 1 -out scrypt",
     );
     // The rounds stand before the count of keys and the length of the public one.
-    patch(&sandbox, "bcrypt", "slow", b"\0\0\0\x01\0\0\0\x01\0\0\0\x33", b"\0\x10\0\0\0\0\0\x01\0\0\0\x33");
-    patch(&sandbox, "scrypt", "huge", b"\x02\x02\0\x80\x02\x02\0\x80", b"\x02\x02\x40\0\x02\x02\x7f\xff");
-    patch(&sandbox, "scrypt", "zero", b"\x02\x02\0\x80\x02\x02\0\x80\x02\x01\x01", b"\x02\x01\0\x02\x02\0\x80\x02\x02\0\x80");
+    patch(
+        &sandbox,
+        "bcrypt",
+        "slow",
+        b"\0\0\0\x01\0\0\0\x01\0\0\0\x33",
+        b"\0\x10\0\0\0\0\0\x01\0\0\0\x33",
+    );
+    patch(
+        &sandbox,
+        "scrypt",
+        "huge",
+        b"\x02\x02\0\x80\x02\x02\0\x80",
+        b"\x02\x02\x40\0\x02\x02\x7f\xff",
+    );
+    patch(
+        &sandbox,
+        "scrypt",
+        "zero",
+        b"\x02\x02\0\x80\x02\x02\0\x80\x02\x01\x01",
+        b"\x02\x01\0\x02\x02\0\x80\x02\x02\0\x80",
+    );
     let mut client = sandbox.serve(&["--profile", "full"]);
-    for (key, expected) in [("slow", "too many rounds"), ("huge", "over 256 MiB"), ("zero", "damaged")] {
+    for (key, expected) in
+        [("slow", "too many rounds"), ("huge", "over 256 MiB"), ("zero", "damaged")]
+    {
         let log_in = sshd.with(json!({ "key_file": key, "passphrase": "secret" }));
         assert_has(&client.call("ssh", log_in).err(), &[expected]);
         assert_has(&convert(&mut client, (key, "secret"), ("out", ""), "ppk").err(), &[expected]);

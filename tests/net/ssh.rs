@@ -62,7 +62,8 @@ fn runs_commands_on_one_pooled_connection() {
 fn output_that_trails_the_exit_arrives_unless_it_has_no_end() {
     let (sandbox, sshd) = Sandbox::with_sshd("");
     sandbox.write("../server/home/block", format!("{}\n", "x".repeat(1023)).repeat(32));
-    let run = |command| sandbox.call("ssh", sshd.with(json!({ "command": command, "tail": 1 }))).ok();
+    let run =
+        |command| sandbox.call("ssh", sshd.with(json!({ "command": command, "tail": 1 }))).ok();
     // As on a slow link, full packets keep coming long after the exit status.
     let slow = run("(for n in $(seq 16); do cat block; sleep 0.2; done; echo last) &");
     assert_has(&slow, &["last\n", "[exit code: 0]"]);
@@ -146,7 +147,10 @@ fn logs_in_with_a_password_or_a_key_in_any_form() {
     let sshd = Sshd::start(&sandbox, "server", "");
     let mut client = sandbox.allow_ssh(&[sshd.port], "").serve(REMOTE);
     let mut log_in = |more| client.call("ssh", sshd.with(more));
-    assert_has(&log_in(json!({})).err(), &["no key, agent or `password`", "publickey", "First contact"]);
+    assert_has(
+        &log_in(json!({})).err(),
+        &["no key, agent or `password`", "publickey", "First contact"],
+    );
     assert_has(&log_in(json!({ "password": "wrong" })).err(), &["the password was rejected"]);
     log_in(json!({ "password": PASSWORD })).ok();
     assert_has(&log_in(json!({ "password": "wrong" })).err(), &["rejected"]);

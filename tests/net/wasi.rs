@@ -63,7 +63,8 @@ fn a_body_is_capped_and_counts_against_the_calls_memory() {
         sandbox.registry(&format!(
             "[tools.fetch]\nplugin = 'fetcher'\nnet.http = ['{authority}']\nlimits.memory_mb = {memory_mb}"
         ));
-        sandbox.call("fetch", json!({ "authority": authority, "path": "/", "blocks": body_mb * 256 }))
+        sandbox
+            .call("fetch", json!({ "authority": authority, "path": "/", "blocks": body_mb * 256 }))
     };
     assert_has(&send(8, 1).ok(), &["taken"]);
     assert!(send(8, 9).err().starts_with(INTERNAL));

@@ -57,8 +57,9 @@ const OTHER_ALGORITHM: Error =
     Error::Unsupported("only Ed25519, ECDSA (NIST curves) and RSA keys are supported");
 
 /// A file states what its passphrase costs to check, and nothing interrupts that work in the host.
-const TOO_COSTLY: Error =
-    Error::Unsupported("the key asks for over 256 MiB, or too many rounds, to check its passphrase");
+const TOO_COSTLY: Error = Error::Unsupported(
+    "the key asks for over 256 MiB, or too many rounds, to check its passphrase",
+);
 
 fn damaged<E>(_: E) -> Error {
     Error::Damaged
@@ -80,7 +81,8 @@ fn lines(file: &[u8]) -> Result<Vec<Vec<u8>>> {
 
 /// Reads a private key. A passphrase that it does not need is ignored.
 pub fn read(file: &[u8], passphrase: Option<&str>) -> Result<(PrivateKey, Format)> {
-    let (lines, passphrase) = (lines(file)?, passphrase.filter(|passphrase| !passphrase.is_empty()));
+    let (lines, passphrase) =
+        (lines(file)?, passphrase.filter(|passphrase| !passphrase.is_empty()));
     if ppk::is_ppk(&lines) {
         return Ok((ppk::read(&lines, passphrase)?, Format::Ppk));
     }

@@ -22,8 +22,28 @@ const CONTAINERS: [&str; 14] = [
 ];
 /// Elements that may be hidden, but whose names say nothing: `<h2 id="menu">` heads a text about menus.
 const CONTENT: [&str; 22] = [
-    "article", "b", "blockquote", "code", "details", "dl", "em", "figure", "h1", "h2", "h3", "h4",
-    "h5", "h6", "i", "img", "label", "pre", "small", "strong", "sup", "table",
+    "article",
+    "b",
+    "blockquote",
+    "code",
+    "details",
+    "dl",
+    "em",
+    "figure",
+    "h1",
+    "h2",
+    "h3",
+    "h4",
+    "h5",
+    "h6",
+    "i",
+    "img",
+    "label",
+    "pre",
+    "small",
+    "strong",
+    "sup",
+    "table",
 ];
 const FURNITURE_ROLES: [&str; 6] =
     ["navigation", "banner", "contentinfo", "complementary", "search", "dialog"];
@@ -99,7 +119,8 @@ fn destination(base: &str, reference: &str) -> String {
 
 /// The converter fences only `<pre><code>`. Unfenced, a shell's `# comment` would read as a heading.
 fn preformatted(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
-    let has_code = descendants(element.node).any(|(node, depth)| depth == 1 && is(&node, &["code"]));
+    let has_code =
+        descendants(element.node).any(|(node, depth)| depth == 1 && is(&node, &["code"]));
     if has_code || element.context.literal || element.context.is_inline() {
         return handlers.fallback(element);
     }

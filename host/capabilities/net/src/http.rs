@@ -120,9 +120,8 @@ impl Request {
             let is_redirect = matches!(response.status.as_u16(), 301..=303 | 307 | 308);
             match response.headers.get(header::LOCATION).filter(|_| is_redirect && follow_redirects)
             {
-                Some(location) => {
-                    request.redirect(response.status, &String::from_utf8_lossy(location.as_bytes()))?
-                }
+                Some(location) => request
+                    .redirect(response.status, &String::from_utf8_lossy(location.as_bytes()))?,
                 None => return Ok(response),
             }
         }

@@ -150,8 +150,8 @@ fn assignment(line: &str) -> Option<(&str, &str)> {
         let before = line[..at].trim_end_matches(is_name);
         let (name, value) = (&line[before.len()..at], line[at + 1..].trim_start());
         let stands_alone = before.is_empty() || before.ends_with([' ', '\t', '"', '\'', '=']);
-        let has_value =
-            !value.trim_start_matches(['"', '\'']).is_empty() && !value.starts_with(['$', '<', '=']);
+        let has_value = !value.trim_start_matches(['"', '\'']).is_empty()
+            && !value.starts_with(['$', '<', '=']);
         (stands_alone && has_value && name.starts_with(|first: char| first.is_ascii_uppercase()))
             .then_some((name, value))
     })

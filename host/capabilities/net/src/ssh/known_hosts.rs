@@ -62,7 +62,12 @@ fn covers(hosts: &str, name: &str) -> bool {
 
 impl Entry {
     /// None unless the line is about the host, whose `spellings` are each without and with its port.
-    fn parse(line: &str, spellings: &[(String, String)], path: &Path, number: usize) -> Option<Self> {
+    fn parse(
+        line: &str,
+        spellings: &[(String, String)],
+        path: &Path,
+        number: usize,
+    ) -> Option<Self> {
         let mut words = line.split_whitespace();
         let (marker, hosts) = match words.next().filter(|first| !first.starts_with('#'))? {
             "@revoked" => (Marker::Revoked, words.next()?),
@@ -70,7 +75,8 @@ impl Entry {
             hosts => (Marker::None, hosts),
         };
         let is_portless = !spellings.iter().any(|(_, name)| covers(hosts, name));
-        if is_portless && !spellings.iter().any(|(host, name)| host != name && covers(hosts, host)) {
+        if is_portless && !spellings.iter().any(|(host, name)| host != name && covers(hosts, host))
+        {
             return None;
         }
         let key = BASE64_STANDARD

@@ -77,9 +77,8 @@ impl Link {
             _socket: None,
         };
         for hop in &route.hops {
-            let known = (hop.host_keys != HostKeys::Off)
-                .then(|| KnownHosts::load(hop))
-                .transpose()?;
+            let known =
+                (hop.host_keys != HostKeys::Off).then(|| KnownHosts::load(hop)).transpose()?;
             let (stream, address) = match link.legs.last() {
                 Some(jump) => jump.forward(gate, &hop.endpoint).await?,
                 None => {
@@ -113,8 +112,7 @@ impl Link {
                 Some(address) => grant.judge_address(&leg.endpoint, address),
                 None => grant.judge_unresolved(&leg.endpoint),
             };
-            let is_lent =
-                |identity| grant.judge_identity(identity, places, os::real_path).is_ok();
+            let is_lent = |identity| grant.judge_identity(identity, places, os::real_path).is_ok();
             reach.is_ok()
                 && leg.host_keys >= grant.host_keys()
                 && leg.identities.iter().all(is_lent)
