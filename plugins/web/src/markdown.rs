@@ -228,7 +228,9 @@ pub fn convert(html: &str, url: &str) -> Result<String> {
         }
     }
     let title = all(&|node| is(node, &["title"])).first().map(plain_text).unwrap_or_default();
-    let has_heading = text.lines().take(20).any(|line| line.starts_with("# "));
+    // In a code block such a line is a comment.
+    let mut before_code = text.lines().take(20).take_while(|line| !line.starts_with("```"));
+    let has_heading = before_code.any(|line| line.starts_with("# "));
     Ok(if has_heading || title.is_empty() {
         text
     } else {
