@@ -225,3 +225,25 @@ fn a_proxy_is_given_only_addresses_that_the_gate_allows() {
         assert_has(&fetch(&server).err(), &["a ceiling sets net.proxy"]);
     }
 }
+
+#[test]
+fn a_refusal_by_a_ceiling_quotes_none_of_its_secrets() {
+    let (sandbox, server) = (Sandbox::new(), Server::echo());
+    let origin = format!("http://127.0.0.1:{}", server.port);
+    let secret = |header| {
+        format!("net.secrets = [{{ origin = '{origin}', header = '{header}', value = 'hunter2' }}]")
+    };
+    sandbox.allow_http(&[&server], &secret("X-Own"));
+    let proxy = format!("net.proxy = 'http://me:hunter2@127.0.0.1:{}'", server.port);
+    for line in [secret("X-Other"), proxy] {
+        sandbox.write(".toolcell/registry.toml", format!("[defaults]\n{line}"));
+        let refusal = sandbox.call("httpreq", json!({ "url": origin })).err();
+        assert_has(&refusal, &["a ceiling sets net.", "***"]);
+        let shown = [
+            refusal,
+            sandbox.run(&["log", "--json"]).ok(),
+            sandbox.run(&["explain", "httpreq"]).ok(),
+        ];
+        assert!(!shown.concat().contains("hunter2"), "{shown:?}");
+    }
+}

@@ -61,10 +61,10 @@ impl Setting {
     }
 }
 
-/// Shows the setting as a line of TOML.
+/// Shows the setting as a line of TOML, without its secrets.
 impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} = {}", self.key.name, toml_text(&self.value))
+        write!(f, "{} = {}", self.key.name, toml_text(&crate::net::masked(self.key, &self.value)))
     }
 }
 

@@ -9,6 +9,7 @@ use std::net::IpAddr;
 
 pub use address::{Class, Endpoint, Host, Protocol, classify};
 pub use identity::{HostKeys, Identity};
+pub(crate) use lent::masked;
 pub use lent::{Proxy, Secret, Template};
 use rule::Rule;
 pub use rule::matches_wildcard;

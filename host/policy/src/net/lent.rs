@@ -31,6 +31,25 @@ pub(super) const PROXY: Key = Key {
 
 const FIELDS: [&str; 3] = ["origin", "header", "value"];
 
+/// A setting's value with its passwords and secret headers masked. Refusals quote settings, and go to
+/// plugins and to the audit trail.
+pub(crate) fn masked(key: &Key, value: &Value) -> Value {
+    let mut value = value.clone();
+    match &mut value {
+        Value::Array(secrets) if *key == SECRETS => {
+            let values = secrets.iter_mut().filter_map(|secret| secret.get_mut("value"));
+            values.for_each(|value| *value = "***".into());
+        }
+        Value::String(url) if *key == PROXY => {
+            if let (Some(scheme), Some(login_end)) = (url.find("://"), url.rfind('@')) {
+                url.replace_range((scheme + 3).min(login_end)..login_end, "***");
+            }
+        }
+        _ => {}
+    }
+    value
+}
+
 /// Text in which `${env:NAME}` stands for a variable of the host's environment.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Template(String);
