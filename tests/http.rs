@@ -292,3 +292,12 @@ fn sixty_four_clients_editing_the_same_files_lose_no_edit() {
         assert_eq!(sandbox.text(&format!("{file}.txt")), expected.concat());
     }
 }
+
+#[test]
+fn a_connection_without_a_token_is_not_kept() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve_http(sandbox.http_command(&[]));
+    let kept = [("Connection", "keep-alive".to_owned())];
+    let response = Response::read(server.send("POST /mcp", &kept, b"{}"));
+    assert_eq!((response.status, response.header("connection")), (401, Some("close")));
+}

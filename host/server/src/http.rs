@@ -14,7 +14,7 @@ use bytes::Bytes;
 use endpoints::Endpoints;
 pub use guard::HostName;
 use guard::{Guard, Rejection};
-use http::header::{CONTENT_TYPE, HeaderValue};
+use http::header::{CONNECTION, CONTENT_TYPE, HeaderValue};
 use http::{Request, Response, StatusCode};
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
@@ -145,5 +145,9 @@ fn rejected(rejection: Rejection) -> Response<Body> {
         .headers_mut()
         .insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
     response.headers_mut().extend(rejection.header());
+    if rejection.status == StatusCode::UNAUTHORIZED {
+        // Or a stranger could keep a connection, of which there are only so many, for ever.
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
     response
 }

@@ -23,7 +23,7 @@ pub fn harmless(text: &str) -> String {
     for character in text.chars() {
         let is_unseen = matches!(character,
             '\u{AD}' | '\u{61C}' | '\u{200B}'..='\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2060}'..='\u{206F}'
-            | '\u{FEFF}' | '\u{E0000}'..='\u{E007F}');
+            | '\u{180E}' | '\u{3164}' | '\u{FE00}'..='\u{FE0F}' | '\u{FEFF}' | '\u{E0000}'..='\u{E007F}');
         if is_unseen || character.is_control() {
             shown.extend(character.escape_default());
         } else {
