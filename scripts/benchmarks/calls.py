@@ -93,13 +93,12 @@ def a_day_of_calls(bench: Bench, workspace: Path, ours: Server) -> None:
             )
         else:
             ours.call("edit", file_path="large.log", old_string="end", new_string="end.")
-    for pause, limit in [(3, None), (25, 30)]:
-        time.sleep(pause)
-        size = ours.memory_mb()
-        if limit is None:
-            bench.row("resident memory 3 s after 10,000 calls", f"{size:.0f} MB")
-        else:
-            bench.row("the same, once idle", f"{size:.0f} MB", f"under {limit} MB", size < limit)
+    time.sleep(3)
+    bench.row("resident memory 3 s after 10,000 calls", f"{ours.memory_mb():.0f} MB")
+    time.sleep(25)
+    size = ours.memory_mb()
+    measured = f"{size:.0f} MB, of which {ours.memory_mb('RssAnon'):.0f} MB is not backed by a file"
+    bench.row("the same, once idle", measured, "under 30 MB", size < 30)
 
 
 def run(bench: Bench) -> None:
