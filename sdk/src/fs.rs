@@ -112,8 +112,9 @@ pub fn copy(source: &str, destination: &str) -> Result<()> {
     writer.finish()
 }
 
-/// The most that crosses to or from the host at once. The host holds a copy of each piece.
-const PIECE: usize = 4 << 20;
+/// The most that crosses to or from the host at once. The host holds a copy of each piece, and
+/// at this size reuses the memory for it.
+const PIECE: usize = 1 << 20;
 
 /// A regular file, open for reading. Each read is a host call, so read in large pieces.
 pub struct File {
