@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::harness::{Response, Sandbox, eventually};
 
 #[test]
-fn an_answer_is_kept_for_a_broken_stream_and_forgotten_once_delivered() {
+fn an_answer_is_kept_for_a_broken_stream_and_only_the_newest_of_those_that_were_sent() {
     let sandbox = Sandbox::with_probe("");
     let server = sandbox.serve_http(sandbox.http_command(&[]));
     let client = server.connect(&sandbox.token(&[]));
@@ -24,9 +24,14 @@ fn an_answer_is_kept_for_a_broken_stream_and_forgotten_once_delivered() {
     // A whole call passes, by which time the server has seen the connection close.
     let delivered = client.request("tools/call", call(json!(["write go x", "say delivered"])));
     eventually("the first call has ended", || sandbox.exists("done"));
-    assert_eq!(resume(&first).message()["result"]["content"][0]["text"], "kept");
+    let text = |response: Response| response.message()["result"]["content"][0]["text"].clone();
+    // Its stream could have broken without the server's noticing.
+    let second = delivered.body.lines().find_map(event_id).unwrap();
+    assert_eq!(text(resume(&second)), "delivered");
 
-    assert_eq!(delivered.message()["result"]["content"][0]["text"], "delivered");
-    let first = delivered.body.lines().find_map(event_id).unwrap();
-    eventually("the answer is forgotten", || !resume(&first).body.contains("delivered"));
+    for _ in 0..256 {
+        assert_eq!(client.request("ping", json!({})).status, 200);
+    }
+    eventually("the sent answer is forgotten", || !resume(&second).body.contains("delivered"));
+    assert_eq!(text(resume(&first)), "kept");
 }

@@ -1,37 +1,46 @@
-//! The sessions of the handshake era: rmcp's own, less the answers that have been delivered.
+//! The sessions of the handshake era: rmcp's own, with a bound on the answers that they keep.
 //!
 //! rmcp keeps every answer for a client that may resume its stream, so memory would grow with the rate
-//! of calls. Only a stream that broke needs that.
+//! of calls. Of those that were sent, only the newest are kept: their streams may have broken unnoticed.
 
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::Stream;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::streamable_http_server::session::local::{
-    LocalSessionManager, LocalSessionManagerError,
+    LocalSessionHandle, LocalSessionManager, LocalSessionManagerError,
 };
 use rmcp::transport::streamable_http_server::session::{
     ServerSseMessage, SessionId, SessionManager,
 };
+use toolcell_runtime::lock;
 
 const SESSION_IDLE: Duration = Duration::from_secs(3600);
 /// How long an answer is kept for a client whose stream broke.
 const RESUME_WINDOW: Duration = Duration::from_secs(60);
+const MAX_SENT_ANSWERS: usize = 256;
 
 type Result<T> = std::result::Result<T, LocalSessionManagerError>;
 
-pub(super) struct Sessions(LocalSessionManager);
+/// One token's sessions.
+pub(super) struct Sessions {
+    local: LocalSessionManager,
+    /// The channels whose answers were sent, oldest first.
+    sent: Arc<Mutex<VecDeque<(LocalSessionHandle, u64)>>>,
+}
 
 impl Sessions {
     pub fn new() -> Self {
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.keep_alive = Some(SESSION_IDLE);
         sessions.session_config.completed_cache_ttl = RESUME_WINDOW;
-        Self(sessions)
+        Self { local: sessions, sent: Arc::default() }
     }
 
     pub async fn count(&self) -> usize {
-        self.0.sessions.read().await.len()
+        self.local.sessions.read().await.len()
     }
 }
 
@@ -49,12 +58,12 @@ impl SessionManager for Sessions {
         id: &SessionId,
         message: ClientJsonRpcMessage,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static> {
-        let session = self.0.sessions.read().await.get(id).cloned();
+        let session = self.local.sessions.read().await.get(id).cloned();
         let session =
             session.ok_or_else(|| LocalSessionManagerError::SessionNotFound(id.clone()))?;
         let mut events = session.establish_request_wise_channel().await?;
         session.push_message(message, events.http_request_id).await?;
-        let mut is_answered = false;
+        let (mut is_answered, sent) = (false, self.sent.clone());
         Ok(futures::stream::poll_fn(move |context| {
             let event = std::task::ready!(events.inner.poll_recv(context));
             is_answered |= event.as_ref().is_some_and(is_answer);
@@ -63,15 +72,20 @@ impl SessionManager for Sessions {
                 && is_answered
                 && let Some(channel) = events.http_request_id.take()
             {
-                let session = session.clone();
-                tokio::spawn(async move { session.close_request_wise_channel(channel).await });
+                let mut sent = lock(&sent);
+                sent.push_back((session.clone(), channel));
+                if sent.len() > MAX_SENT_ANSWERS
+                    && let Some((session, channel)) = sent.pop_front()
+                {
+                    tokio::spawn(async move { session.close_request_wise_channel(channel).await });
+                }
             }
             event.into()
         }))
     }
 
     async fn create_session(&self) -> Result<(SessionId, Self::Transport)> {
-        self.0.create_session().await
+        self.local.create_session().await
     }
 
     async fn initialize_session(
@@ -79,26 +93,26 @@ impl SessionManager for Sessions {
         id: &SessionId,
         message: ClientJsonRpcMessage,
     ) -> Result<ServerJsonRpcMessage> {
-        self.0.initialize_session(id, message).await
+        self.local.initialize_session(id, message).await
     }
 
     async fn has_session(&self, id: &SessionId) -> Result<bool> {
-        self.0.has_session(id).await
+        self.local.has_session(id).await
     }
 
     async fn close_session(&self, id: &SessionId) -> Result<()> {
-        self.0.close_session(id).await
+        self.local.close_session(id).await
     }
 
     async fn accept_message(&self, id: &SessionId, message: ClientJsonRpcMessage) -> Result<()> {
-        self.0.accept_message(id, message).await
+        self.local.accept_message(id, message).await
     }
 
     async fn create_standalone_stream(
         &self,
         id: &SessionId,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static> {
-        self.0.create_standalone_stream(id).await
+        self.local.create_standalone_stream(id).await
     }
 
     async fn resume(
@@ -106,6 +120,6 @@ impl SessionManager for Sessions {
         id: &SessionId,
         last_event_id: String,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static> {
-        self.0.resume(id, last_event_id).await
+        self.local.resume(id, last_event_id).await
     }
 }
