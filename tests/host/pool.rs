@@ -103,3 +103,17 @@ fn a_table_has_one_limit_in_the_pool_and_beside_it() {
         assert_has(&sandbox.call(tool, json!({})).err(), &["a table may hold 1048576 elements"]);
     }
 }
+
+#[test]
+fn the_pool_takes_nothing_of_a_limit_on_memory() {
+    let sandbox = Sandbox::warm();
+    sandbox.write("file", "text");
+    for limit in ["-d", "-v"] {
+        let script = format!("ulimit {limit} 1000000000 && exec \"$0\" call read file");
+        let mut limited = sandbox.program("sh");
+        limited.args(["-c", &script, env!("CARGO_BIN_EXE_toolcell")]).env("TOOLCELL_LOG", "debug");
+        let output = limited.output().unwrap();
+        assert_has(&String::from_utf8_lossy(&output.stdout), &["text"]);
+        assert_has(&String::from_utf8_lossy(&output.stderr), &["are not pooled"]);
+    }
+}

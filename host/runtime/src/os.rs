@@ -14,9 +14,9 @@ pub(crate) fn own_binary() -> io::Result<PathBuf> {
 }
 
 /// Whether a pool of instances pays. Only Linux can reset a memory and keep its mapping, and a pool
-/// reserves gigabytes for each place.
+/// reserves gigabytes for each place, which would count against a limit.
 pub(crate) fn suits_a_pool() -> bool {
-    cfg!(target_os = "linux") && !address_space_is_limited()
+    cfg!(target_os = "linux") && !address_space_is_limited() && !data_is_limited()
 }
 
 #[cfg(unix)]
@@ -25,6 +25,10 @@ mod imp {
 
     pub fn address_space_is_limited() -> bool {
         getrlimit(Resource::As).current.is_some()
+    }
+
+    pub fn data_is_limited() -> bool {
+        getrlimit(Resource::Data).current.is_some()
     }
 
     /// A precaution, so it is no failure if the system refuses.
@@ -43,6 +47,10 @@ mod imp {
 #[cfg(not(unix))]
 mod imp {
     pub fn address_space_is_limited() -> bool {
+        false
+    }
+
+    pub fn data_is_limited() -> bool {
         false
     }
 
