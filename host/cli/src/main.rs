@@ -4,6 +4,7 @@ mod clients;
 mod commands;
 mod globals;
 mod os;
+mod risks;
 mod terminal;
 mod wasm_build;
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use toolcell_policy::{Grant, Layer, Places, ProcessRules, keys};
 
-use super::{Exit, check};
+use super::Exit;
 use crate::Globals;
+use crate::risks::risks;
 use crate::terminal::{Usage, complain, harmless, say};
 
 #[derive(clap::Args)]
@@ -70,10 +71,7 @@ impl Explain {
         section("Asked for and not granted", ungranted);
         section(
             "Not enforced, or worth knowing",
-            notes(&grant, places)
-                .into_iter()
-                .chain(check::risks(&grant, plugin.is_custom()))
-                .collect(),
+            notes(&grant, places).into_iter().chain(risks(&grant, plugin.is_custom())).collect(),
         );
         Ok(ExitCode::SUCCESS)
     }

@@ -8,7 +8,7 @@ use toolcell_runtime::{Description, Plugin};
 use toolcell_server::{Loaded, Session, read_component};
 
 use crate::Globals;
-use crate::commands::check::authority;
+use crate::risks::authority;
 use crate::terminal::{harmless, say};
 
 /// Has a component describe itself, which it does with no capabilities.

@@ -13,7 +13,7 @@ use super::author::replace_file;
 use super::examine;
 use super::registry_file::RegistryFile;
 use crate::Globals;
-use crate::commands::check::{authority, risks};
+use crate::risks::{authority, risks};
 use crate::terminal::{confirm, harmless, say};
 
 #[derive(clap::Args)]
