@@ -5,7 +5,7 @@ use std::fs::File;
 use serde_json::json;
 
 use crate::harness::plugins::plain;
-use crate::harness::{Client, Sandbox, assert_has, repository};
+use crate::harness::{Client, Sandbox, assert_has, eventually, repository};
 
 /// A module that counts the words of its memory, grown to `pages`, and the elements of its table
 /// that are not as they should start. It then soils every `stride`th word, and the table.
@@ -116,4 +116,25 @@ fn the_pool_takes_nothing_of_a_limit_on_memory() {
         assert_has(&String::from_utf8_lossy(&output.stdout), &["text"]);
         assert_has(&String::from_utf8_lossy(&output.stderr), &["are not pooled"]);
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_instance_that_was_made_ahead_is_held_to_the_limits_of_its_call() {
+    let sandbox = Sandbox::with_probe("");
+    sandbox.write("file", "text");
+    let mut command = sandbox.command(&[]);
+    command.env("TOOLCELL_LOG", "debug").stderr(File::create(sandbox.path("log")).unwrap());
+    let mut client = Client::connect(command);
+    let is_made_ahead = || sandbox.text("log").contains("made ahead");
+    for _ in 0..3 {
+        client.probe(&["count"]).ok();
+    }
+    assert!(!is_made_ahead(), "a stranger's plugin runs only under supervision");
+    let mut read = || client.call("read", json!({ "file_path": "file" }));
+    eventually("a call finds its instance made", || {
+        read().ok().contains("text") && is_made_ahead()
+    });
+    sandbox.write(".toolcell/registry.toml", "[defaults]\nlimits.memory_mb = 1");
+    assert_has(&read().err(), &["out of memory", "1 MiB"]);
 }

@@ -77,6 +77,10 @@ impl Allowance {
         self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).is_ok()
     }
 
+    pub fn used(&self) -> u64 {
+        self.used.load(Ordering::Relaxed)
+    }
+
     pub fn give_back(&self, amount: u64) {
         self.used.fetch_sub(amount, Ordering::Relaxed);
     }

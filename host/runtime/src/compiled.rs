@@ -1,11 +1,12 @@
 //! A component's native code, linked to the host and ready to instantiate.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 
 use crate::engine::{Engine, Engines};
 use crate::instance::Instance;
+use crate::spare::Spare;
 use crate::{ABI_VERSION, LoadError, plain};
 
 const PACKAGE: &str = "toolcell:plugin/";
@@ -16,6 +17,7 @@ pub(crate) struct Compiled {
     on_demand: Arc<Engine>,
     /// For instances that find the pool full.
     overflow: OnceLock<Result<Linked, LoadError>>,
+    pub spare: Mutex<Option<Spare>>,
 }
 
 /// A component in one engine.
@@ -61,7 +63,7 @@ impl Compiled {
         let loaded = pooled.or_else(|_| load(on_demand.clone()));
         let Ok((engine, component)) = loaded else { return Ok(None) };
         let usual = Linked::new(engine, &component)?;
-        Ok(Some(Self { usual, on_demand, overflow: OnceLock::new() }))
+        Ok(Some(Self { usual, on_demand, overflow: OnceLock::new(), spare: Mutex::default() }))
     }
 
     /// Finds room for an instance, without waiting.
@@ -79,6 +81,13 @@ impl Compiled {
             Linked::new(self.on_demand.clone(), &component)
         });
         Ok((overflow.as_ref().map_err(LoadError::clone)?, Place(None)))
+    }
+
+    /// A place in the pool, as long as half of them stay free for calls.
+    pub fn place_to_spare(&self) -> Option<Place> {
+        let engine = &self.usual.engine;
+        let has_room = engine.places.used() < engine.places.limit / 2;
+        (has_room && engine.places.take(1)).then(|| Place(Some(engine.clone())))
     }
 
     /// Has every running instance look whether its call has been stopped.

@@ -23,18 +23,21 @@ const PATIENCE: Duration = Duration::from_millis(2);
 type Work = Box<dyn FnOnce() + Send>;
 
 thread_local! {
-    /// What the foreground thread has yet to drop. Other threads have none.
-    static LEFTOVERS: RefCell<Option<Vec<Box<dyn Send>>>> = const { RefCell::new(None) };
+    /// What the foreground thread has yet to do. Other threads have none.
+    static CHORES: RefCell<Option<Vec<Work>>> = const { RefCell::new(None) };
 }
 
-/// Drops something whose end matters to nobody: in the foreground, only once the answer is out.
-pub(crate) fn drop_at_leisure(leftover: impl Send + 'static) {
-    LEFTOVERS
-        .with_borrow_mut(|leftovers| leftovers.as_mut().map(|all| all.push(Box::new(leftover))));
+/// Has a brief chore done once the answer is out. Outside the foreground it is dropped, undone.
+pub(crate) fn at_leisure(chore: impl FnOnce() + Send + 'static) {
+    CHORES.with_borrow_mut(|chores| chores.as_mut().map(|chores| chores.push(Box::new(chore))));
 }
 
-fn drop_leftovers() {
-    drop(LEFTOVERS.with_borrow_mut(|leftovers| leftovers.as_mut().map(std::mem::take)));
+fn do_chores() {
+    for chore in
+        CHORES.with_borrow_mut(|chores| chores.as_mut().map(std::mem::take)).into_iter().flatten()
+    {
+        drop(catch_unwind(AssertUnwindSafe(chore)));
+    }
 }
 
 pub(crate) struct Foreground {
@@ -57,7 +60,7 @@ impl Runtime {
         let foreground = Arc::new(Foreground {
             tasks: tokio::runtime::Builder::new_current_thread()
                 .enable_all()
-                .on_thread_park(drop_leftovers)
+                .on_thread_park(do_chores)
                 .build()?,
             background: Handle::current(),
             offer: Mutex::default(),
@@ -101,15 +104,15 @@ impl Foreground {
     }
 
     fn lead(&self, stand_in: &thread::Thread) {
-        LEFTOVERS.set(Some(Vec::new()));
+        CHORES.set(Some(Vec::new()));
         loop {
             let (offer, taken) = oneshot::channel();
             *lock(&self.offer) = Some(offer);
             let Ok(work) = self.tasks.block_on(taken) else { continue };
             self.moves.fetch_add(1, Ordering::SeqCst);
             stand_in.unpark();
-            // A busy client leaves no pause in which to drop them.
-            drop_leftovers();
+            // A busy client leaves no pause for them.
+            do_chores();
             let entered = self.background.enter();
             work();
             drop(entered);

@@ -8,8 +8,9 @@ use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
 
 use crate::call::{Allowance, Call};
 use crate::compiled::{Compiled, Exports, Linked};
-use crate::foreground::drop_at_leisure;
+use crate::foreground::at_leisure;
 use crate::interfaces::types::{Content, Error};
+use crate::spare::Spare;
 use crate::wasi::Wasi;
 use crate::{Failure, LoadError, Monitor, StopReason};
 
@@ -20,7 +21,8 @@ const MAX_HANDLES: usize = 256;
 pub(crate) const MAX_CORE_INSTANCES: u32 = 500;
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 1 << 20;
 
-const SMALL_MEMORY_BYTES: u64 = 4 << 20;
+/// Making or clearing a memory of this size is brief.
+pub(crate) const SMALL_MEMORY_BYTES: u64 = 4 << 20;
 
 const DESCRIBE_TIME: Duration = Duration::from_secs(10);
 const DESCRIBE_MEMORY_BYTES: u64 = 256 << 20;
@@ -41,6 +43,16 @@ impl Instance {
     /// The call, for a host function. Using one in `describe` is a trap.
     pub fn call(&self) -> wasmtime::Result<&Arc<Call>> {
         self.call.as_ref().ok_or_else(|| wasmtime::format_err!("`describe` may not call the host"))
+    }
+
+    /// Counts the memory that it holds against another allowance, if that has room.
+    pub fn charge_to(&mut self, allowance: &Arc<Allowance>) -> bool {
+        let held = self.memory.held;
+        let fits = allowance.take(held);
+        if fits {
+            self.memory = Memory { allowance: allowance.clone(), held, was_refused: false };
+        }
+        fits
     }
 
     /// Gives the guest a handle to a host object.
@@ -112,7 +124,7 @@ impl ResourceLimiter for Memory {
     }
 }
 
-fn new_store(linked: &Linked, allowance: Arc<Allowance>, monitor: Arc<Monitor>) -> Store<Instance> {
+pub(crate) fn new_store(linked: &Linked, allowance: Arc<Allowance>) -> Store<Instance> {
     let mut table = ResourceTable::new();
     table.set_max_capacity(MAX_HANDLES);
     let memory = Memory { allowance, held: 0, was_refused: false };
@@ -122,13 +134,18 @@ fn new_store(linked: &Linked, allowance: Arc<Allowance>, monitor: Arc<Monitor>) 
     );
     store.limiter(|instance| &mut instance.memory);
     store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
+    store.set_epoch_deadline(1);
+    store
+}
+
+/// Has the guest end when its call is stopped.
+fn obey(store: &mut Store<Instance>, monitor: Arc<Monitor>) {
     // The epoch advances only when some call is stopped, and each then looks whether it is the one.
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(move |_| match monitor.stop_reason() {
         Some(_) => Err(Trap::Interrupt.into()),
         None => Ok(UpdateDeadline::Continue(1)),
     });
-    store
 }
 
 /// Drives a guest on this thread, which may block. Being stopped drops whatever host call it awaits.
@@ -173,14 +190,26 @@ impl Call {
     /// Runs the tool in a fresh instance, on this thread.
     pub fn run_instance(self: &Arc<Self>, input: Option<String>) -> Result<Content, Failure> {
         let monitor = &self.invocation.monitor;
-        let (linked, place) = self.compiled.place().map_err(Failure::Unloadable)?;
-        let mut store = new_store(linked, self.memory.clone(), monitor.clone());
+        // The place is named first, so that it outlives the store.
+        let (place, linked, mut store, made) = match self.compiled.take_spare(&self.memory) {
+            Some(Spare { store, instance, place }) => {
+                (place, &self.compiled.usual, store, Some(instance))
+            }
+            None => {
+                let (linked, place) = self.compiled.place().map_err(Failure::Unloadable)?;
+                (place, linked, new_store(linked, self.memory.clone()), None)
+            }
+        };
+        obey(&mut store, monitor.clone());
         let wasi = linked.uses_wasi.then(|| Wasi::for_call(self)).transpose();
         let instance = store.data_mut();
         (instance.call, instance.input, instance.wasi) = (Some(self.clone()), input, wasi?);
         let (tool, arguments) = (&*self.invocation.tool, &*self.invocation.arguments);
         let outcome = drive(monitor, async {
-            let instance = linked.pre.instantiate_async(&mut store).await?;
+            let instance = match made {
+                Some(instance) => instance,
+                None => linked.pre.instantiate_async(&mut store).await?,
+            };
             match &linked.exports {
                 Exports::Tools { call, .. } => {
                     let call = instance
@@ -201,7 +230,12 @@ impl Call {
         let instance = store.data_mut();
         (instance.table, instance.wasi, instance.call) = (ResourceTable::new(), None, None);
         if instance.memory.held <= SMALL_MEMORY_BYTES {
-            drop_at_leisure((store, place));
+            let used = (store, place);
+            let built_in = (!self.invocation.plugin.is_custom()).then(|| self.compiled.clone());
+            at_leisure(move || {
+                drop(used);
+                built_in.inspect(|compiled| compiled.make_spare());
+            });
         }
         answer
     }
@@ -227,8 +261,8 @@ fn describe(linked: &Linked, monitor: &Arc<Monitor>) -> Result<String, String> {
     let Exports::Tools { describe, .. } = &linked.exports else {
         return Err("it does not export one".to_owned());
     };
-    let mut store =
-        new_store(linked, Allowance::new(DESCRIBE_MEMORY_BYTES).into(), monitor.clone());
+    let mut store = new_store(linked, Allowance::new(DESCRIBE_MEMORY_BYTES).into());
+    obey(&mut store, monitor.clone());
     let manifest = drive(monitor, async {
         let instance = linked.pre.instantiate_async(&mut store).await?;
         let describe = instance.get_typed_func::<(), (String,)>(&mut store, describe)?;

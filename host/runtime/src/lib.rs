@@ -18,6 +18,7 @@ mod os;
 mod outputs;
 mod plain;
 mod plugin;
+mod spare;
 mod wasi;
 
 use std::path::PathBuf;
