@@ -51,7 +51,7 @@ def run(bench: Bench) -> None:
 
         # objdump takes minutes, so it runs once.
         pair = (median_seconds(xref, runs=3), seconds(objdump))
-        calls = f"the same {len(ours)} calls" if ours == theirs else "the calls DIFFER"
+        calls = f"the same calls: {len(ours)}" if ours == theirs else "the calls DIFFER"
         bench.report(f"`xref` ({calls})", [pair], peer="`objdump -d` and grep", at_most=0.1)
         time = seconds(partial(analyze, operation="functions"))
         bench.row("`functions`, which decodes all the code", duration(time))

@@ -52,7 +52,7 @@ def run(bench: Bench) -> None:
             theirs = {":".join(line.split(":")[:2]) for line in ripgrep(tree, "-n", "-e", pattern)}
             ours = places(grep(server, pattern))
             lines = (
-                f"the same {len(ours)} lines"
+                f"the same lines: {len(ours)}"
                 if ours == theirs
                 else f"{len(ours ^ theirs)} lines DIFFER"
             )

@@ -22,6 +22,8 @@ pub fn prepare() {
         libc::mallopt(libc::M_ARENA_MAX, 4);
         libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
+        // Past this much, a thread's arena grows by one system call for each page.
+        libc::mallopt(libc::M_TOP_PAD, 1 << 20);
     }
 }
 

@@ -26,6 +26,6 @@ fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, usize>
 }
 
 /// The number of the line on which `text` ends.
-pub(crate) fn line_at_end(text: &[u8]) -> usize {
+fn line_at_end(text: &[u8]) -> usize {
     text.iter().filter(|&&byte| byte == b'\n').count() + 1
 }

@@ -11,13 +11,14 @@ use super::{
 };
 use crate::grant::{PLUGIN, SETTINGS};
 use crate::keys::{self, Shape};
-use crate::saved_text::line_at_end;
+
 use crate::{did_you_mean, schema};
 
 type Result<T> = std::result::Result<T, ParseError>;
 
 pub(super) fn parse(file: &str, text: &str, role: Role) -> Result<Document> {
-    let parser = Parser { file: file.into(), text, role };
+    let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
+    let parser = Parser { file: file.into(), line_ends, role };
     let root = DeTable::parse(text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
         parser.error_at(offset, format!("not valid TOML: {}", error.message()))
@@ -28,9 +29,9 @@ pub(super) fn parse(file: &str, text: &str, role: Role) -> Result<Document> {
 const NO_TOOLBOX_RULES: &str =
     "toolbox takes no rules: each tool that it calls is held to its own, so name those";
 
-struct Parser<'a> {
+struct Parser {
     file: Arc<str>,
-    text: &'a str,
+    line_ends: Vec<usize>,
     role: Role,
 }
 
@@ -50,7 +51,7 @@ fn items<'a>(table: &'a DeTable<'a>) -> impl Iterator<Item = Item<'a>> {
     })
 }
 
-impl Parser<'_> {
+impl Parser {
     fn document(&self, root: &DeTable<'_>) -> Result<Document> {
         // A newer format may have keys that this one lacks, so its version is the better complaint.
         if let Some(item) = items(root).find(|item| item.name == "version")
@@ -266,7 +267,7 @@ impl Parser<'_> {
     }
 
     fn line(&self, offset: usize) -> usize {
-        line_at_end(&self.text.as_bytes()[..offset.min(self.text.len())])
+        1 + self.line_ends.partition_point(|&end| end < offset)
     }
 
     fn wrong(&self, item: Item<'_>, expected: &str) -> ParseError {
