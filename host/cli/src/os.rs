@@ -27,8 +27,8 @@ pub fn prepare() {
     }
 }
 
-/// Hands the allocator's free pages back to the system. In a long pause the binary's own pages go too,
-/// and in a short one those of the embedded components, which are read only to be compiled.
+/// Hands the allocator's free pages back to the system, and those of the embedded components, which
+/// are read only to be compiled. In a long pause the pages of the binary's code go too.
 #[cfg(target_os = "linux")]
 pub fn release_memory(pause: Pause) {
     /// A multiple of every page size.

@@ -68,10 +68,9 @@ impl Compiled {
 
     /// Finds room for an instance, without waiting.
     pub fn place(&self) -> Result<(&Linked, Place), LoadError> {
-        let engine = &self.usual.engine;
-        if engine.places.take(1) {
-            return Ok((&self.usual, Place(Some(engine.clone()))));
-        } else if Arc::ptr_eq(engine, &self.on_demand) {
+        if let Some(place) = self.place_in_pool() {
+            return Ok((&self.usual, place));
+        } else if Arc::ptr_eq(&self.usual.engine, &self.on_demand) {
             return Ok((&self.usual, Place(None)));
         }
         let overflow = self.overflow.get_or_init(|| {
@@ -85,9 +84,13 @@ impl Compiled {
 
     /// A place in the pool, as long as half of them stay free for calls.
     pub fn place_to_spare(&self) -> Option<Place> {
+        let places = &self.usual.engine.places;
+        if places.used() < places.limit / 2 { self.place_in_pool() } else { None }
+    }
+
+    fn place_in_pool(&self) -> Option<Place> {
         let engine = &self.usual.engine;
-        let has_room = engine.places.used() < engine.places.limit / 2;
-        (has_room && engine.places.take(1)).then(|| Place(Some(engine.clone())))
+        engine.places.take(1).then(|| Place(Some(engine.clone())))
     }
 
     /// Has every running instance look whether its call has been stopped.

@@ -4,7 +4,6 @@
 //! compiler's heap never shrinks again. In a child, none of that touches the server.
 
 use std::io::{self, Read, Write};
-
 use std::process::{ExitCode, Stdio};
 use std::time::Duration;
 

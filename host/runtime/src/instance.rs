@@ -134,6 +134,7 @@ pub(crate) fn new_store(linked: &Linked, allowance: Arc<Allowance>) -> Store<Ins
     );
     store.limiter(|instance| &mut instance.memory);
     store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
+    // Instantiating checks the epoch too, and a spare has no call to obey yet.
     store.set_epoch_deadline(1);
     store
 }

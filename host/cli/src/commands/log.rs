@@ -131,7 +131,6 @@ impl Log {
             return say(line);
         }
         let Record { time, tool, duration_ms, outcome, trail, .. } = record;
-
         let mut text = format!("{time} {tool:<14} {outcome:<9} {duration_ms:>9.1} ms");
         if record.dry_run {
             text += "  (dry run)";

@@ -91,7 +91,7 @@ fn parse(text: &[u8]) -> Result<ClientJsonRpcMessage, Value> {
             params.insert("arguments".to_owned(), unpacked);
         }
     }
-    // rmcp would try every kind of request in turn, which costs a small call a tenth of its time.
+    // rmcp would try every kind of request in turn, and this is the commonest.
     if json["method"] == "tools/call"
         && json.get("result").or(json.get("error")).is_none()
         && let (Ok(id), Ok(call)) =
