@@ -24,8 +24,25 @@ const MOUNT: Key = roots(
 const DENY: Key = deny_list("fs.deny", "Gitignore patterns that may be neither read nor written.");
 const PROTECT: Key =
     deny_list("fs.protect", "Gitignore patterns that may be read but not written.");
+const NO_UNDO: Key = Key {
+    name: "fs.no_undo",
+    shape: Shape::Flag,
+    side: Side::Entrust,
+    about: "Whether a built-in tool's `no_undo: true` goes ahead without a person's approval.",
+};
 
-pub(crate) const KEYS: &[&Key] = &[&READ, &WRITE, &MOUNT, &DENY, &PROTECT];
+pub(crate) const KEYS: &[&Key] = &[&READ, &WRITE, &MOUNT, &DENY, &PROTECT, &NO_UNDO];
+
+/// Whether a call may make changes that cannot be undone.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum NoUndo {
+    /// The registry allows it.
+    Granted,
+    /// A person may approve it. The refusal is for when nobody can be asked.
+    NeedsApproval(Refusal),
+    /// A ceiling forbids it, so an approval would not help.
+    Forbidden(Refusal),
+}
 
 /// What is to be done with a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -309,6 +326,19 @@ impl Grant {
     /// Whether the tool may write any file at all.
     pub fn writes_files(&self) -> bool {
         self.gives(&WRITE)
+    }
+
+    /// What `fs.no_undo` says, in the grant and its ceilings.
+    pub fn no_undo(&self) -> NoUndo {
+        let wanted = "make changes that cannot be undone (no_undo)";
+        let mut bounds = self.ceilings().iter().filter_map(|layer| layer.setting(&NO_UNDO));
+        if let Some(bound) = bounds.find(|bound| bound.value == false) {
+            NoUndo::Forbidden(self.above_ceiling(bound, wanted))
+        } else if self.own().setting(&NO_UNDO).is_some_and(|own| own.value == true) {
+            NoUndo::Granted
+        } else {
+            NoUndo::NeedsApproval(self.needs(&NO_UNDO, wanted, &true.into()))
+        }
     }
 
     /// The setting that lends directories through WASI, if it lends any.

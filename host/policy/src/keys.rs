@@ -28,6 +28,8 @@ pub enum Shape {
     List(Check<str>),
     /// One of these words, given from the loosest to the strictest.
     Choice(&'static [&'static str]),
+    /// `true` or `false`.
+    Flag,
     /// A whole number from 1 up to this.
     Count(u64),
     /// Anything that passes the check, with the JSON Schema that describes it.
@@ -99,6 +101,8 @@ impl Shape {
                     Err(format!("`{name}` takes one of {words:?}, not {value}.{hint}"))
                 }
             },
+            Self::Flag if value.is_boolean() => Ok(()),
+            Self::Flag => Err(format!("`{name}` takes true or false, not {value}")),
             Self::Count(most) => match value.as_u64() {
                 Some(count) if (1..=*most).contains(&count) => Ok(()),
                 _ => Err(format!("`{name}` takes a whole number from 1 to {most}, not {value}")),

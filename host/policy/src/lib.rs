@@ -24,7 +24,7 @@ mod spelling;
 mod sqlite;
 
 pub use document::{Document, HistoryLimits, ParseError, PluginRule, Role, Setting, Source};
-pub use fs::{Access, FsRules, Places};
+pub use fs::{Access, FsRules, NoUndo, Places};
 pub use grant::{Approval, Grant, Layer};
 pub use limits::{Limits, MAX_OUTPUT_CHARS};
 pub use native::Library;

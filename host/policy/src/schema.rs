@@ -75,6 +75,7 @@ fn described(shape: &Shape, about: &str) -> Value {
     let mut schema = match shape {
         Shape::List(_) => json!({ "type": "array", "items": { "type": "string" } }),
         Shape::Choice(words) => json!({ "enum": words }),
+        Shape::Flag => json!({ "type": "boolean" }),
         Shape::Count(most) => json!({ "type": "integer", "minimum": 1, "maximum": most }),
         Shape::Other(_, schema) => schema(),
     };
