@@ -1,14 +1,16 @@
 //! `grep`, `glob` and `listdir`.
 
+mod gaps;
 mod grep;
+mod ignores;
 mod large;
 mod listing;
 mod parity;
 mod prefilter;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::harness::Client;
+use crate::harness::{Client, Sandbox, succeed};
 
 /// The text of every page of a call, each without its footer.
 #[track_caller]
@@ -43,4 +45,16 @@ fn ungrouped(pages: &[String]) -> Vec<String> {
 
 fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(order).collect()
+}
+
+/// The files below `path` in which `grep` finds `hit`, and any notes, on one line.
+#[track_caller]
+fn listed(sandbox: &Sandbox, path: &str) -> String {
+    let search = json!({ "pattern": "hit", "path": path, "output_mode": "files_with_matches" });
+    sandbox.call("grep", search).ok().replace('\n', " ")
+}
+
+#[track_caller]
+fn git(sandbox: &Sandbox, arguments: &[&str]) {
+    succeed(sandbox.program("git").args(arguments));
 }

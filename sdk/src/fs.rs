@@ -14,8 +14,9 @@ mod host {
 
 pub use crate::tree::Tree;
 pub use host::{
-    Batch, Editorconfig, Entry, Kind, Metadata, Skipped, Walk, WalkedFile, create_directory,
-    editorconfigs, read, read_directory, read_link, remove, rename, resolve, set_mode, symlink,
+    Batch, Editorconfig, Entry, Kind, Metadata, Omitted, Skipped, Walk, WalkedFile,
+    create_directory, editorconfigs, read, read_directory, read_link, remove, rename, resolve,
+    set_mode, symlink,
 };
 
 /// What a path leads to, through any link.

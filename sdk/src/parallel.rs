@@ -18,7 +18,8 @@ const ALONE_MS: u64 = 4;
 ///
 /// `visit` adds a file to the `T` of its stretch of the walk. If it answers `Break`, the walk ends:
 /// every earlier file has then been visited, and some later ones may have been. `finish` gets the
-/// stretches in the walk's order, however many instances there were.
+/// stretches in the walk's order, however many instances there were. The walk's
+/// [`gaps`](Walk::gaps), if it has any, are added to the end of the answer's text.
 ///
 /// ```no_run
 /// use std::ops::ControlFlow;
@@ -37,8 +38,26 @@ const ALONE_MS: u64 = 4;
 /// ```
 pub fn walk_files<T, O>(
     open: impl FnOnce() -> Result<Walk>,
-    mut visit: impl FnMut(&mut T, WalkedFile) -> ControlFlow<()>,
+    visit: impl FnMut(&mut T, WalkedFile) -> ControlFlow<()>,
     finish: impl FnOnce(Vec<T>, Skipped) -> Result<O>,
+) -> Result<Output>
+where
+    T: Default + Serialize + DeserializeOwned,
+    O: Into<Output>,
+{
+    walk_files_with(open, visit, |stretches, walk| {
+        let mut output: Output = finish(stretches, walk.skipped())?.into();
+        output.text.extend(walk.gaps().map(|gaps| format!("\n{gaps}")));
+        Ok(output)
+    })
+}
+
+/// [`walk_files`] for a tool that shows the walk's [`gaps`](Walk::gaps) itself: `finish` gets the
+/// walk, and nothing is added to its answer.
+pub fn walk_files_with<T, O>(
+    open: impl FnOnce() -> Result<Walk>,
+    mut visit: impl FnMut(&mut T, WalkedFile) -> ControlFlow<()>,
+    finish: impl FnOnce(Vec<T>, &Walk) -> Result<O>,
 ) -> Result<Output>
 where
     T: Default + Serialize + DeserializeOwned,
@@ -64,7 +83,7 @@ where
     }
     stretches.sort_unstable_by_key(|(sequence, _)| *sequence);
     let stretches = stretches.into_iter().map(|(_, stretch)| stretch).collect();
-    finish(stretches, walk.skipped()).map(Into::into)
+    finish(stretches, &walk).map(Into::into)
 }
 
 /// Visits the walk's next batch, and says whether there may be another.

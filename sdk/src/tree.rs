@@ -4,7 +4,7 @@ use crate::Result;
 use crate::fs::{self, Kind, Metadata, Walk};
 use crate::walk::readings;
 
-/// A file, or a directory and all that it holds, ignored files too.
+/// A file, or a directory and all that it holds, ignored files and environments too.
 pub struct Tree {
     /// The start, resolved, and then what is below it, a directory before what it holds.
     pub entries: Vec<(String, Metadata)>,
@@ -37,6 +37,6 @@ impl Tree {
         let directories = entries.iter().filter(|(_, metadata)| metadata.kind == Kind::Directory);
         let git = directories.filter(|(path, _)| fs::stat(&fs::join(path, ".git")).is_ok()).count();
         let own = [(special, "FIFO, socket or device"), (git as u64, ".git")];
-        Ok(Self { entries, note: walk.skipped().note(&own) })
+        Ok(Self { entries, note: walk.note(&own) })
     }
 }

@@ -1,6 +1,6 @@
 //! Conveniences for [`Walk`].
 
-use crate::fs::{self, Entry, Skipped, Walk};
+use crate::fs::{self, Entry, Omitted, Skipped, Walk};
 use crate::{Result, context};
 
 impl Walk {
@@ -20,6 +20,41 @@ impl Walk {
                 };
             }
             batch.next().map(Ok)
+        })
+    }
+
+    /// Lines that name what the caller would not expect to be missing: unreadable paths,
+    /// environments and caches. Every answer that rests on the walk should show them.
+    pub fn gaps(&self) -> Option<String> {
+        let unreadable =
+            self.unreadable().list().map(|paths| format!("[Skipped as unreadable: {paths}]"));
+        let environments = self.environments().list().map(|paths| {
+            format!(
+                "[Skipped as an environment or cache: {paths}. Give it as `path` to look inside.]"
+            )
+        });
+        lines([unreadable, environments])
+    }
+
+    /// [`Skipped::note`], and then [`Self::gaps`].
+    pub fn note(&self, own: &[(u64, &str)]) -> Option<String> {
+        lines([self.skipped().note(own), self.gaps()])
+    }
+}
+
+fn lines(parts: [Option<String>; 2]) -> Option<String> {
+    parts.into_iter().flatten().reduce(|first, second| format!("{first}\n{second}"))
+}
+
+impl Omitted {
+    /// Such as `a (reason), b/ (reason) and 3 more`, on one line.
+    fn list(&self) -> Option<String> {
+        let examples = self.examples.iter().map(|(path, reason)| format!("{path} ({reason})"));
+        let named = examples.reduce(|list, next| format!("{list}, {next}"))?;
+        let named = named.replace('\n', "\\n").replace('\r', "\\r");
+        Some(match self.count.saturating_sub(self.examples.len() as u64) {
+            0 => named,
+            more => format!("{named} and {more} more"),
         })
     }
 }
@@ -64,9 +99,20 @@ fn filter(globs: &str, start: &str) -> Vec<String> {
 pub(crate) fn readings(glob: &str, start: &str) -> Vec<String> {
     let (sign, glob) = glob.split_at(usize::from(glob.starts_with('!')));
     let prefixes = [".", start, &fs::join(&context::workspace(), start), &context::workspace()];
-    let below = prefixes.iter().filter_map(|prefix| glob.strip_prefix(prefix));
+    let below = prefixes.iter().filter_map(|prefix| after(glob, prefix));
     let anchored = below.filter(|rest| rest.starts_with('/'));
     std::iter::once(glob).chain(anchored).map(|glob| format!("{sign}{glob}")).collect()
+}
+
+/// What follows the folder `prefix` in `glob`.
+fn after<'a>(glob: &'a str, prefix: &str) -> Option<&'a str> {
+    #[cfg(feature = "text")]
+    if !prefix.is_ascii() {
+        use unicode_normalization::UnicodeNormalization;
+        let (end, _) = glob.match_indices('/').nth(prefix.matches('/').count())?;
+        return glob[..end].nfd().eq(prefix.nfd()).then(|| &glob[end..]);
+    }
+    glob.strip_prefix(prefix)
 }
 
 #[cfg(test)]

@@ -127,3 +127,12 @@ fn bad_arguments_name_their_cause() {
         assert_has(&client.call("grep", arguments).err(), &[cause]);
     }
 }
+
+#[test]
+fn a_stray_nul_does_not_hide_a_text_file() {
+    let sandbox = Sandbox::new();
+    let source =
+        |lines| format!("const END = '\0';\n{}needle\n", "// some more text\n".repeat(lines));
+    sandbox.write("large.js", source(70_000)).write("small.js", source(9));
+    assert_eq!(files(&sandbox, json!({ "pattern": "needle" })), "large.js small.js");
+}

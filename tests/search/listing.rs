@@ -88,3 +88,35 @@ fn listdir_pages_through_a_tree() {
         pages(&mut client, "listdir", json!({ "path": "src", "max_depth": 9, "max_entries": 1 }));
     assert_eq!((single.len(), single.join("\n")), (7, whole));
 }
+
+#[test]
+fn composed_and_decomposed_spellings_are_one_name() {
+    let spellings = [("café", "보고"), ("cafe\u{301}", "\u{1107}\u{1169}\u{1100}\u{1169}")];
+    for (folder, name) in spellings {
+        let (sandbox, path) = (Sandbox::new(), format!("{folder}/{name}.md"));
+        sandbox.write(&path, "hit\n").write("cafe/xy.txt", "hit\n");
+        let mut client = sandbox.serve(&[]);
+        for (cafe, report) in spellings {
+            for glob in [format!("{report}*"), format!("**/{cafe}/*"), "[가-힣]?.md".to_owned()] {
+                assert_eq!(client.call("glob", json!({ "pattern": glob })).ok(), path);
+                let search = json!({ "pattern": "hit", "glob": glob, "output_mode": "count" });
+                assert_eq!(client.call("grep", search).ok(), format!("{path}:1"));
+                let listing = json!({ "name_pattern": glob, "max_depth": 2 });
+                assert_eq!(client.call("listdir", listing).ok(), path);
+            }
+            let folders = client.call("glob", json!({ "pattern": format!("{cafe}/") })).ok();
+            assert_eq!(folders, format!("{folder}/"));
+            let below = json!({ "pattern": "hit", "path": folder, "glob": format!("{cafe}/*.md") });
+            assert_eq!(client.call("grep", below).ok(), format!("{path}\n1:hit"));
+            let others = json!({ "pattern": "hit", "glob": format!("!{cafe}/") });
+            assert_eq!(client.call("grep", others).ok(), "cafe/xy.txt\n1:hit");
+        }
+    }
+}
+
+#[test]
+fn an_alternative_in_braces_may_be_empty() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.ts", "").write("b.tsx", "");
+    assert_eq!(sandbox.call("glob", json!({ "pattern": "*.ts{,x}" })).ok(), "a.ts\nb.tsx");
+}

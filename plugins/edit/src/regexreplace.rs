@@ -123,7 +123,7 @@ impl<'a> Rule<'a> {
                 }
             }
         }
-        tally.skipped = walk.skipped().note(&[(binary, "binary")]);
+        tally.skipped = walk.note(&[(binary, "binary")]);
         Ok(())
     }
 

@@ -1,10 +1,9 @@
 //! The `glob` tool.
 
-use toolcell_sdk::fs::{Entry, Kind};
+use toolcell_sdk::fs::{Entry, Kind, Walk};
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::text::{self, Located};
 
-use crate::globs::Globs;
 use crate::paging::{self, Cursor};
 use crate::scope;
 
@@ -45,27 +44,18 @@ pub fn glob(args: Glob) -> Result<String> {
         Err(error) => return Err(error),
     };
     let walk = scope::walk(&start.path, args.include_ignored, cursor.as_ref())?;
-    let folders = Globs::new(of_folders.map(|_| pattern))?;
-    if folders.is_none() {
-        walk.filter(&[pattern.to_owned()]).map_err(|error| error.within("`pattern`"))?;
-    }
+    let globs = [pattern.to_owned()];
+    let filtered = if of_folders.is_some() { walk.select(&globs) } else { walk.filter(&globs) };
+    filtered.map_err(|error| error.within("`pattern`"))?;
     if pattern.starts_with('/') && !pattern.contains("**") {
         walk.max_depth(pattern.matches('/').count() as u32);
     }
 
-    let wanted = |entry: &Entry| match &folders {
-        Some(globs) => entry.kind == Kind::Directory && globs.is_match(&start.path, entry),
-        None => entry.kind != Kind::Directory,
-    };
-    let found = walk.entries().filter(|entry| entry.as_ref().map_or(true, wanted));
-    let end = if folders.is_some() { "/" } else { "" };
-    let listing = match paging::list(found, limit, |it| paging::one_line(&it.path) + end)? {
-        (page, Some(next)) => page.finish(&next.footer()),
-        (page, None) if page.is_empty() => {
-            scope::nothing_found("No files match.", &walk.skipped(), 0)
-        }
-        (page, None) => page.finish(""),
-    };
+    let wanted = |entry: &Entry| (entry.kind == Kind::Directory) == of_folders.is_some();
+    let end = if of_folders.is_some() { "/" } else { "" };
+    let line = |entry: &Entry| paging::one_line(&entry.path) + end;
+    let listing = paging::list(&walk, wanted, limit, line, Walk::gaps)?
+        .unwrap_or_else(|| scope::nothing_found("No files match.", &walk, 0));
     Ok(note + &start.note + &listing)
 }
 

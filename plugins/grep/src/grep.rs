@@ -99,12 +99,12 @@ pub fn grep(args: Grep) -> Result<Output> {
         searches_binary: is_named,
         quota: searcher::Quota::new(max_results),
     };
-    parallel::walk_files(
+    parallel::walk_files_with(
         open,
         |findings, file| searcher.visit(findings, file),
-        |findings, skipped| {
+        |findings, walk| {
             let has_glob = args.glob.as_ref().is_some_and(|glob| !glob.is_empty());
-            Ok(note + &report::report(findings, &skipped, around, max_results, has_glob))
+            Ok(note + &report::report(findings, walk, around, max_results, has_glob))
         },
     )
 }

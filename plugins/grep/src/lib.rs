@@ -1,7 +1,6 @@
 //! Finding things in a tree: `grep`, `glob` and `listdir`.
 
 mod glob;
-mod globs;
 mod grep;
 mod listdir;
 mod paging;

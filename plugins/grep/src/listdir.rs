@@ -1,10 +1,9 @@
 //! The `listdir` tool.
 
-use toolcell_sdk::fs::{Entry, Kind};
+use toolcell_sdk::fs::{Entry, Kind, Walk};
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::text::{self, Located};
 
-use crate::globs::Globs;
 use crate::paging::{self, Cursor};
 use crate::scope;
 
@@ -39,28 +38,22 @@ pub fn listdir(args: Listdir) -> Result<String> {
     if args.directories_only && args.files_only {
         bail!("`directories_only` and `files_only` exclude each other: set one at most");
     }
-    let globs = Globs::new(args.name_pattern.iter().chain(&args.include).map(String::as_str))?;
     let Located { value: metadata, path: start, note } = text::locate_start(args.path.as_deref())?;
     if metadata.kind != Kind::Directory {
         bail!("{start} is not a directory: use `read` or `file_info` for a file");
     }
     let walk = scope::walk(&start, args.include_ignored, cursor.as_ref())?;
     walk.max_depth(max_depth as u32);
+    walk.select(&Vec::from_iter(args.name_pattern.into_iter().chain(args.include)))?;
 
-    let wanted = |entry: &Entry| {
-        let excluded =
-            if entry.kind == Kind::Directory { args.files_only } else { args.directories_only };
-        !excluded && globs.as_ref().is_none_or(|globs| globs.is_match(&start, entry))
+    let wanted = |entry: &Entry| match entry.kind {
+        Kind::Directory => !args.files_only,
+        _ => !args.directories_only,
     };
-    let entries = walk.entries().filter(|entry| entry.as_ref().map_or(true, wanted));
-    let (page, next) = match args.counts_only {
-        true => (count(entries)?, None),
-        false => paging::list(entries, max_entries, line)?,
-    };
-    let listing = match next {
-        Some(next) => page.finish(&next.footer()),
-        None if page.is_empty() => scope::nothing_found("No entries.", &walk.skipped(), 0),
-        None => page.finish(&walk.skipped().note(&[]).unwrap_or_default()),
+    let listing = match args.counts_only {
+        true => count(&walk, wanted)?,
+        false => paging::list(&walk, wanted, max_entries, line, |walk| walk.note(&[]))?
+            .unwrap_or_else(|| scope::nothing_found("No entries.", &walk, 0)),
     };
     Ok(note + &listing)
 }
@@ -75,15 +68,15 @@ fn line(entry: &Entry) -> String {
     })
 }
 
-fn count(entries: impl Iterator<Item = Result<Entry>>) -> Result<Page> {
+fn count(walk: &Walk, wanted: impl Fn(&Entry) -> bool) -> Result<String> {
     let (mut files, mut directories) = (0_u64, 0_u64);
-    for entry in entries {
-        match entry?.kind {
-            Kind::Directory => directories += 1,
+    for entry in walk.entries() {
+        match entry? {
+            entry if !wanted(&entry) => {}
+            Entry { kind: Kind::Directory, .. } => directories += 1,
             _ => files += 1,
         }
     }
-    let mut page = Page::new();
-    let _ = page.push(&format!("files: {files}, directories: {directories}"));
-    Ok(page)
+    let note = walk.note(&[]).map(|note| format!("\n{note}")).unwrap_or_default();
+    Ok(format!("files: {files}, directories: {directories}{note}"))
 }

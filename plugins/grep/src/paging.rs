@@ -3,6 +3,7 @@
 use std::fmt;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use toolcell_sdk::fs::{Entry, Walk};
 use toolcell_sdk::prelude::*;
 
 /// The first field of every cursor.
@@ -36,7 +37,7 @@ impl Cursor {
     }
 
     /// The last line of a page that this cursor continues.
-    pub fn footer(&self) -> String {
+    fn footer(&self) -> String {
         format!("[More results: repeat the call with this as `cursor`. next_cursor: {self} ]")
     }
 }
@@ -47,10 +48,17 @@ impl fmt::Display for Cursor {
     }
 }
 
-/// A page that leaves room for the cursor of a long path.
-pub fn page() -> Page {
+/// A page that leaves room for these notes and for the cursor of a long path.
+pub fn page(notes: &[String]) -> Page {
     let room = Page::new().room();
-    Page::with_room(room - (room / 16).min(1000))
+    let noted = notes.iter().map(|note| note.chars().count() + 1).sum();
+    Page::with_room((room - (room / 16).min(1000)).saturating_sub(noted))
+}
+
+/// A page's results, then the notes, then the way to the next page.
+pub fn finish(page: Page, mut notes: Vec<String>, next: Option<&Cursor>) -> String {
+    notes.extend(next.map(Cursor::footer));
+    page.finish(&notes.join("\n"))
 }
 
 /// The value of an argument that limits the results on a page.
@@ -61,20 +69,38 @@ pub fn limit(name: &str, value: Option<usize>, default: usize) -> Result<usize> 
     }
 }
 
-/// Lists entries, one a line, and gives the cursor of the first that had no place on the page.
+/// One page of the `wanted` entries of a walk, one a line, or `None` if there are none. The last page
+/// ends with `last_note`, and every other with the walk's gaps and a cursor.
 pub fn list(
-    entries: impl Iterator<Item = Result<fs::Entry>>,
+    walk: &Walk,
+    wanted: impl Fn(&Entry) -> bool,
     limit: usize,
-    line: impl Fn(&fs::Entry) -> String,
-) -> Result<(Page, Option<Cursor>)> {
-    let mut page = page();
-    for (index, entry) in entries.enumerate() {
+    line: impl Fn(&Entry) -> String,
+    last_note: impl Fn(&Walk) -> Option<String>,
+) -> Result<Option<String>> {
+    // How much room the notes need is known only once the walk has come far enough.
+    let (mut found, mut characters, most) = (Vec::new(), 0, context::output_budget());
+    for entry in walk.entries() {
         let entry = entry?;
-        if index == limit || !page.push(&line(&entry)) {
-            return Ok((page, Some(Cursor { path: entry.path, line: 0 })));
+        if wanted(&entry) {
+            let line = line(&entry);
+            let was_full = found.len() == limit || characters > most;
+            characters += line.chars().count() + 1;
+            found.push((entry.path, line));
+            if was_full {
+                break;
+            }
         }
     }
-    Ok((page, None))
+    let notes = Vec::from_iter(last_note(walk));
+    let mut page = page(&notes);
+    for (index, (path, line)) in found.into_iter().enumerate() {
+        if index == limit || !page.push(&line) {
+            let next = Cursor { path, line: 0 };
+            return Ok(Some(finish(page, Vec::from_iter(walk.gaps()), Some(&next))));
+        }
+    }
+    Ok((!page.is_empty()).then(|| finish(page, notes, None)))
 }
 
 /// A path on one line: a name cannot pass for further results.

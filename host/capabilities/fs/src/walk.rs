@@ -3,27 +3,34 @@
 //! Finding the next names is serial, under a lock. Reading them is not, so instances that share a
 //! walk read, filter and match in parallel.
 
+mod environments;
+mod git;
+mod globs;
 mod ignores;
 mod needles;
+mod omissions;
+mod opening;
 mod traversal;
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use ignore::overrides::OverrideBuilder;
+use cap_std::fs::Dir;
+use globs::Globs;
 use needles::{MAX_NEEDLE_BYTES, Needles};
+use opening::patiently;
 use traversal::{Found, Traversal};
 
 use crate::disk::{self, Kind};
-use crate::{Entry, Error, OpenFile, Result, Transaction, gate};
+use crate::{Entry, OpenFile, Result, Transaction, gate};
 
 const FILES_PER_BATCH: usize = 64;
 const ENTRIES_PER_BATCH: usize = 512;
 /// A larger file is left for the plugin to read in pieces.
 const MAX_WHOLE_BYTES: u64 = 1 << 20;
 const MAX_BATCH_BYTES: usize = 4 << 20;
-const MAX_GLOB_BYTES: usize = 64 << 10;
 
 /// A regular file that a walk has found.
 #[derive(Debug)]
@@ -48,7 +55,7 @@ pub struct Batch {
 /// What a walk has passed over so far. A directory counts once.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Skipped {
-    /// By an ignore file.
+    /// By an ignore file, or as an environment or cache.
     pub ignored: u64,
     /// By policy.
     pub denied: u64,
@@ -94,26 +101,25 @@ impl Walk {
         self.shared().traversal.options.max_depth = depth as usize;
     }
 
-    /// Reads no ignore files.
+    /// Looks inside directories that are marked as environments or caches.
+    pub fn include_environments(&self) {
+        self.shared().traversal.options.include_environments = true;
+    }
+
+    /// Reads no ignore files, and looks inside environments and caches.
     pub fn include_ignored(&self) {
         self.shared().traversal.options.include_ignored = true;
     }
 
     /// Keeps only files that match a glob, and leaves out whatever matches a `!glob`.
     pub fn filter(&self, globs: &[String]) -> Result<()> {
-        if globs.iter().map(|glob| glob.len() + 1).sum::<usize>() > MAX_GLOB_BYTES {
-            return Err(Error::Limit(format!(
-                "a walk's globs have at most {MAX_GLOB_BYTES} bytes"
-            )));
-        }
-        let invalid = |error: ignore::Error| Error::Invalid(error.to_string());
-        let mut builder = OverrideBuilder::new(".");
-        for glob in globs {
-            // A gitignore line that starts with `#` would be a comment.
-            let escape = if glob.starts_with('#') { "\\" } else { "" };
-            builder.add(&format!("{escape}{glob}")).map_err(invalid)?;
-        }
-        self.shared().traversal.options.filter = Some(builder.build().map_err(invalid)?);
+        self.shared().traversal.options.filter = Globs::new(globs)?;
+        Ok(())
+    }
+
+    /// Hands over only entries, directories too, that match no `!glob` and one of any others.
+    pub fn select(&self, globs: &[String]) -> Result<()> {
+        self.shared().traversal.options.selection = Globs::new(globs)?;
         Ok(())
     }
 
@@ -131,7 +137,18 @@ impl Walk {
 
     /// What has been passed over so far.
     pub fn skipped(&self) -> Skipped {
-        self.shared().traversal.skipped
+        let traversal = &self.shared().traversal;
+        Skipped { unreadable: traversal.unreadable.count, ..traversal.skipped }
+    }
+
+    /// How many paths could not be read, and the first few with the reason.
+    pub fn unreadable(&self) -> (u64, Vec<(String, String)>) {
+        self.shared().traversal.unreadable.summary()
+    }
+
+    /// How many environments and caches were passed over, and the first few with their marks.
+    pub fn environments(&self) -> (u64, Vec<(String, String)>) {
+        self.shared().traversal.environments.summary()
     }
 
     /// Ends the walk for all who share it.
@@ -172,34 +189,41 @@ impl Walk {
         drop(shared);
 
         let (mut files, mut room) = (Vec::new(), MAX_BATCH_BYTES);
-        let (mut unreadable, mut without_match) = (0, 0);
+        let (mut parent, mut without_match) = (None, 0);
         for found in stretch {
-            match self.load(found, needles.as_deref(), room) {
+            match self.load(&found, &mut parent, needles.as_deref(), room) {
                 Ok(Some(file)) => {
                     room -= file.data.as_ref().map_or(0, Vec::len);
                     files.push(file);
                 }
                 Ok(None) => without_match += 1,
-                Err(error) => match error.downcast::<Error>() {
-                    Ok(error) => return Err(error),
-                    Err(_) => unreadable += 1,
-                },
+                Err(error) => self.shared().traversal.cannot_read(found.shown, error)?,
             }
         }
-        let skipped = &mut self.shared().traversal.skipped;
-        skipped.unreadable += unreadable;
-        skipped.without_match += without_match;
+        self.shared().traversal.skipped.without_match += without_match;
         Ok(Some(Batch { sequence, files }))
     }
 
-    /// Reads a file, unless it holds none of the needles.
+    /// Reads a file, unless it holds none of the needles. `parent` keeps its directory open for the
+    /// next file.
     fn load(
         &mut self,
-        found: Found,
+        found: &Found,
+        parent: &mut Option<(Arc<Path>, Dir)>,
         needles: Option<&Needles>,
         room: usize,
     ) -> io::Result<Option<WalkedFile>> {
-        let (file, status) = disk::open_file(&found.parent, &found.name)?;
+        let (file, status) = patiently(|| {
+            // A failure leaves nothing open, so walks that wait for descriptors hold none.
+            let directory = match parent.take().filter(|(path, _)| Arc::ptr_eq(path, &found.parent))
+            {
+                Some(directory) => directory,
+                None => (found.parent.clone(), disk::open_directory(&found.parent)?),
+            };
+            let opened = disk::open_file(&directory.1, &found.name)?;
+            *parent = Some(directory);
+            Ok(opened)
+        })?;
         let mut size = status.metadata.size;
         let mut data = None;
         if size <= MAX_WHOLE_BYTES {
@@ -216,14 +240,14 @@ impl Walk {
             return Ok(None);
         }
         if self.files.seen.is_kept() {
-            let path = self.files.rules.places().workspace.join(gate::parse(&found.shown)?);
+            let path = found.parent.join(&found.name);
             self.files.seen.note(
                 &path,
                 Some(status),
                 Some(&OpenFile::on_disk(&found.shown, file, 0, size)),
             )?;
         }
-        Ok(Some(WalkedFile { path: found.shown, size, data }))
+        Ok(Some(WalkedFile { path: found.shown.clone(), size, data }))
     }
 
     /// Whether a large file holds a needle.

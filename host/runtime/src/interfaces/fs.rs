@@ -7,7 +7,7 @@ use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::toolcell::plugin::fs::{
-    self, Batch, Editorconfig, Entry, Kind, Metadata, Skipped, WalkedFile,
+    self, Batch, Editorconfig, Entry, Kind, Metadata, Omitted, Skipped, WalkedFile,
 };
 use super::Answer;
 use super::types::Error;
@@ -26,7 +26,7 @@ super::bindings!(
 );
 
 const MAX_READ_BYTES: u32 = 16 << 20;
-/// A walk holds a buffer, and a descriptor for each directory that it is in.
+/// A walk holds a buffer, and the listing of each directory that it is in.
 const MAX_WALKS: usize = 32;
 
 pub struct WalkHandle {
@@ -241,8 +241,16 @@ impl fs::HostWalk for Instance {
         self.walk(&walk).map(|walk| walk.include_ignored())
     }
 
+    fn include_environments(&mut self, walk: Resource<WalkHandle>) -> Result<()> {
+        self.walk(&walk).map(|walk| walk.include_environments())
+    }
+
     fn filter(&mut self, walk: Resource<WalkHandle>, globs: Vec<String>) -> Answer<()> {
         self.file_answer(self.walk(&walk)?.filter(&globs))
+    }
+
+    fn select(&mut self, walk: Resource<WalkHandle>, globs: Vec<String>) -> Answer<()> {
+        self.file_answer(self.walk(&walk)?.select(&globs))
     }
 
     fn resume_at(&mut self, walk: Resource<WalkHandle>, path: String) -> Result<()> {
@@ -271,6 +279,16 @@ impl fs::HostWalk for Instance {
         let toolcell_fs::Skipped { ignored, denied, unreadable, special, without_match } =
             self.walk(&walk)?.skipped();
         Ok(Skipped { ignored, denied, unreadable, special, without_match })
+    }
+
+    fn unreadable(&mut self, walk: Resource<WalkHandle>) -> Result<Omitted> {
+        let (count, examples) = self.walk(&walk)?.unreadable();
+        Ok(Omitted { count, examples })
+    }
+
+    fn environments(&mut self, walk: Resource<WalkHandle>) -> Result<Omitted> {
+        let (count, examples) = self.walk(&walk)?.environments();
+        Ok(Omitted { count, examples })
     }
 
     fn share(&mut self, walk: Resource<WalkHandle>) -> Result<u32> {

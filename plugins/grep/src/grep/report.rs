@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use toolcell_sdk::counted;
-use toolcell_sdk::fs::Skipped;
+use toolcell_sdk::fs::Walk;
 use toolcell_sdk::prelude::*;
 
 use super::searcher::{Finding, Findings};
@@ -18,32 +18,34 @@ const CONTEXT_CUT: &str = "[Some context did not fit: raise max_output_chars.]";
 /// Writes out as many results as fit, or says why there are none.
 pub fn report(
     stretches: Vec<Findings>,
-    skipped: &Skipped,
+    walk: &Walk,
     around: Around,
     limit: usize,
     has_glob: bool,
 ) -> String {
-    let searched = skipped.without_match + stretches.iter().map(|it| it.searched).sum::<u64>();
+    let searched =
+        walk.skipped().without_match + stretches.iter().map(|it| it.searched).sum::<u64>();
     let binary = stretches.iter().map(|stretch| stretch.binary).sum();
     let failures: Vec<_> = stretches.iter().flat_map(|stretch| &stretch.failures).collect();
     let warning = (failures.first())
-        .map(|first| format!("\n[Not searched to the end: {}, such as {first}]", failures.len()));
+        .map(|first| format!("[Not searched to the end: {}, such as {first}]", failures.len()));
+    let notes = walk.gaps().into_iter().chain(warning.clone()).collect::<Vec<_>>();
     let has_context = around.before + around.after > 0;
-    let mut report = Report { page: paging::page(), results_left: limit, has_context };
+    let mut report = Report { page: paging::page(&notes), results_left: limit, has_context };
     let flow = stretches.into_iter().try_for_each(|stretch| {
         stretch.files.into_iter().try_for_each(|(path, finding)| report.add(&path, finding))?;
         stretch.next.map_or(ControlFlow::Continue(()), ControlFlow::Break)
     });
-    let text = match flow {
-        ControlFlow::Break(next) => report.page.finish(&next.footer()),
-        _ if !report.page.is_empty() => report.page.finish(""),
+    match flow {
+        ControlFlow::Break(next) => paging::finish(report.page, notes, Some(&next)),
+        _ if !report.page.is_empty() => paging::finish(report.page, notes, None),
         _ => {
             let hint = if has_glob && searched == 0 { GLOB_HINT } else { "" };
             let headline = format!("No matches in {}.{hint}", counted(searched, "file"));
-            scope::nothing_found(&headline, skipped, binary)
+            let warning = warning.map(|warning| format!("\n{warning}")).unwrap_or_default();
+            scope::nothing_found(&headline, walk, binary) + &warning
         }
-    };
-    text + &warning.unwrap_or_default()
+    }
 }
 
 struct Report {

@@ -13,7 +13,7 @@ const PIECE_BYTES: usize = 1 << 20;
 
 /// One file being searched.
 pub struct Source {
-    /// Whether there is a NUL near the start of a file that is not UTF-16 or UTF-32.
+    /// Whether there is a NUL near the start of a file that `read` would not take for text.
     pub is_binary: bool,
     config: EditorConfig,
     /// The encoding, once a piece has shown it to be other than UTF-8.
@@ -30,26 +30,25 @@ impl Source {
     /// Looks at the start of a file.
     pub fn open(WalkedFile { path, size, data }: WalkedFile) -> Result<Self> {
         let config = EditorConfig::of(&path);
-        let wide = |head: &[u8]| {
-            let found =
-                Charset::marked_in(head).or_else(|| text::detect(head, Extent::Sample, &config));
-            found.filter(|charset| charset.is_wide())
-        };
+        let detect = |head: &[u8]| text::detect_tolerantly(head, Extent::Sample, &config);
         let mut charset = None;
         let has_nul = |bytes: &[u8]| memchr(0, &bytes[..bytes.len().min(SAMPLE_BYTES)]).is_some();
         let (is_binary, rest): (_, Option<Box<dyn Read>>) = match &data {
             Some(data) if has_nul(data) => {
-                charset = wide(data);
-                (charset.is_none(), None)
+                let found = detect(data);
+                charset = found.filter(|charset| charset.is_wide());
+                (found.is_none(), None)
             }
             Some(_) => (false, None),
             None => {
                 let file = File::open(&path)?;
                 let head = file.read_at(0, SAMPLE_BYTES)?;
                 // UTF-16 and UTF-32 cannot be cut into lines before it is decoded.
-                match wide(&head) {
-                    Some(charset) => (false, Some(Box::new(charset.decode_stream(file)))),
-                    None => (has_nul(&head), Some(Box::new(file))),
+                match detect(&head) {
+                    Some(charset) if charset.is_wide() => {
+                        (false, Some(Box::new(charset.decode_stream(file))))
+                    }
+                    found => (found.is_none() && has_nul(&head), Some(Box::new(file))),
                 }
             }
         };
@@ -81,7 +80,8 @@ impl Source {
             return Ok(Some(bytes.into()));
         }
         // Each piece is judged, since a log may be ASCII for its first gigabyte.
-        let charset = self.charset.or_else(|| text::detect(bytes, Extent::Whole, &self.config));
+        let charset =
+            self.charset.or_else(|| text::detect_tolerantly(bytes, Extent::Whole, &self.config));
         let charset = charset.unwrap_or(Charset::UTF_8);
         if charset.is_utf8() {
             return Ok(Some(bytes.strip_prefix(charset.bom()).unwrap_or(bytes).into()));
