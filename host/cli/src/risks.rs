@@ -15,12 +15,6 @@ pub fn authority(grant: &Grant) -> impl Iterator<Item = &Setting> {
 /// What an admin should think twice about in one tool's grant.
 pub fn risks(grant: &Grant, is_custom: bool) -> Vec<String> {
     let mut risks = Vec::new();
-    if let Some(mount) = grant.mount_setting() {
-        risks.push(format!(
-            "{mount} lends whole directories: fs.deny hides nothing in them ({})",
-            mount.source
-        ));
-    }
     let is_broad = |entry: &str| matches!(entry.trim_end_matches('/'), "" | "${home}");
     let files: Vec<_> =
         authority(grant).filter(|setting| setting.key.name.starts_with("fs.")).collect();

@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::keys::Key;
+use crate::Allowance;
+use crate::keys::{Key, REST, Side};
 
 /// The version of the registry format.
 pub(crate) const VERSION: u64 = 1;
@@ -52,9 +53,40 @@ pub struct Setting {
     pub value: Value,
     /// Where it was written.
     pub source: Source,
+    /// Whether its exceptions let a file be read and not written.
+    pub(crate) is_for_reading: bool,
 }
 
 impl Setting {
+    pub(crate) fn new(key: &'static Key, value: Value, source: Source) -> Self {
+        Self { key, value, source, is_for_reading: false }
+    }
+
+    /// Puts the `earlier` value of the key under this one: in place of `"..."` in a list, and key by
+    /// key in a table.
+    pub(crate) fn lay_over(&mut self, earlier: Option<Value>) {
+        match (&mut self.value, earlier) {
+            (Value::Array(entries), earlier) => {
+                if let Some(index) = entries.iter().position(|entry| entry == REST) {
+                    let earlier = earlier.as_ref().and_then(Value::as_array).into_iter().flatten();
+                    let kept: Vec<Value> = earlier
+                        .filter(|old| *old == REST || !entries.contains(old))
+                        .cloned()
+                        .collect();
+                    entries.retain(|entry| entry != REST);
+                    entries.splice(index..index, kept);
+                }
+            }
+            (Value::Object(new), Some(Value::Object(mut merged)))
+                if !new.is_empty() || self.key.side != Side::Allow =>
+            {
+                merged.append(new);
+                *new = merged;
+            }
+            _ => {}
+        }
+    }
+
     /// The entries of a list.
     pub fn entries(&self) -> impl Iterator<Item = &str> {
         self.value.as_array().into_iter().flatten().filter_map(Value::as_str)
@@ -96,6 +128,15 @@ pub struct HistoryLimits {
 pub(crate) struct Tables {
     pub defaults: Vec<Setting>,
     pub tools: BTreeMap<String, Vec<Setting>>,
+    /// Each tool's table as it stands in the file, so that advice can say how to change it.
+    pub written: BTreeMap<String, Arc<Written>>,
+}
+
+/// A table before its `use` is expanded.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Written {
+    pub line: usize,
+    pub settings: Vec<Setting>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -118,6 +159,9 @@ pub struct Document {
     pub(crate) history_max_days: Option<u64>,
     pub(crate) deny_tools: Option<(Vec<String>, Source)>,
     pub(crate) project: Option<Arc<Project>>,
+    pub(crate) allowances: Vec<Allowance>,
+    pub(crate) added_directories: Vec<String>,
+    pub(crate) is_named: bool,
 }
 
 /// Where a project's own ceiling stands.
@@ -158,6 +202,18 @@ impl Document {
         Self { project: Some(Project { root, files }.into()), ..self }
     }
 
+    /// Adds what the command line says beside the user's registry: whether `--registry` named the
+    /// file, and the absolute path of each `--add-dir`.
+    #[must_use]
+    pub fn with_flags(self, is_named: bool, added_directories: Vec<String>) -> Self {
+        Self { is_named, added_directories, ..self }
+    }
+
+    /// Each `[[allow]]` table, in the file's order.
+    pub fn allowances(&self) -> &[Allowance] {
+        &self.allowances
+    }
+
     /// The top-level `[defaults]`.
     pub fn defaults(&self) -> &[Setting] {
         &self.tables.defaults
@@ -172,7 +228,10 @@ impl Document {
         let listed = lists.chain([&self.deny_tools]).flatten();
         let listed =
             listed.flat_map(|(names, source)| names.iter().map(move |name| (name, source)));
-        let named = granted.chain(listed).map(|(name, source)| (name.as_str(), source));
-        named.filter(|(name, _)| *name != "*").collect()
+        let allowed =
+            self.allowances.iter().filter_map(|rule| Some((rule.tool.as_ref()?, &rule.source)));
+        let named =
+            granted.chain(listed).chain(allowed).map(|(name, source)| (name.as_str(), source));
+        named.filter(|(name, _)| *name != "*" && *name != REST).collect()
     }
 }

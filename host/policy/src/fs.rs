@@ -1,11 +1,15 @@
 //! The `fs` keys, and the judgement of resolved paths.
 
+mod advice;
+
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use crate::keys::{Key, Shape, Side};
-use crate::patterns::{self, Patterns};
-use crate::{Grant, Layer, Refusal, Setting};
+use crate::patterns::{self, Hit, Patterns, Verdict};
+use crate::places::is_within;
+use crate::refusal::Obstacle;
+use crate::{Grant, Layer, Places, Refusal, credentials};
 
 const fn roots(name: &'static str, about: &'static str) -> Key {
     Key { name, shape: Shape::List(Places::check), side: Side::Allow, about }
@@ -15,14 +19,17 @@ const fn deny_list(name: &'static str, about: &'static str) -> Key {
     Key { name, shape: Shape::List(patterns::check), side: Side::Deny, about }
 }
 
-const READ: Key = roots("fs.read", "Directories or files that the tool may read.");
-const WRITE: Key = roots("fs.write", "Directories or files that the tool may read and write.");
-const MOUNT: Key = roots(
-    "fs.mount",
-    "Directories lent whole and read-only through WASI. `fs.deny` cannot hide files in them.",
+pub(crate) const READ: Key = roots("fs.read", "Directories or files that the tool may read.");
+pub(crate) const WRITE: Key =
+    roots("fs.write", "Directories or files that the tool may read and write.");
+const MOUNT: Key = roots("fs.mount", "Directories that the tool may read through WASI.");
+pub(crate) const DENY: Key =
+    deny_list("fs.deny", "Gitignore patterns that may be neither read nor written.");
+const SECRETS: Key = deny_list(
+    "fs.deny_secrets",
+    "Gitignore patterns of files that may not be read while they hold a secret.",
 );
-const DENY: Key = deny_list("fs.deny", "Gitignore patterns that may be neither read nor written.");
-const PROTECT: Key =
+pub(crate) const PROTECT: Key =
     deny_list("fs.protect", "Gitignore patterns that may be read but not written.");
 const NO_UNDO: Key = Key {
     name: "fs.no_undo",
@@ -31,7 +38,7 @@ const NO_UNDO: Key = Key {
     about: "Whether a built-in tool's `no_undo: true` goes ahead without a person's approval.",
 };
 
-pub(crate) const KEYS: &[&Key] = &[&READ, &WRITE, &MOUNT, &DENY, &PROTECT, &NO_UNDO];
+pub(crate) const KEYS: &[&Key] = &[&READ, &WRITE, &MOUNT, &DENY, &SECRETS, &PROTECT, &NO_UNDO];
 
 /// Whether a call may make changes that cannot be undone.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -53,89 +60,12 @@ pub enum Access {
     Write,
 }
 
-/// The places that rules refer to. Every path is absolute, with its links resolved.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Places {
-    /// What `${workspace}` stands for.
-    pub workspace: PathBuf,
-    /// What `${home}` stands for, if the user has a home directory.
-    pub home: Option<PathBuf>,
-    /// The host's own files and directories, which no grant can read or write.
-    pub private: Vec<PathBuf>,
-    /// What may be read but not written: the binary, and links on the way to the host's own files.
-    pub unwritable: Vec<PathBuf>,
-}
-
-impl Places {
-    /// Says what is wrong with a path as a registry spells it, if anything is.
-    pub fn check(entry: &str) -> Result<(), String> {
-        let (variable, rest) = split_variable(entry);
-        if rest.contains("${") {
-            Err("only ${workspace} and ${home} expand, and only at the start".to_owned())
-        } else if variable.is_none() && !Path::new(entry).has_root() {
-            Err("a path starts with ${workspace}, ${home} or /".to_owned())
-        } else if rest.contains('*') {
-            Err("a path has no wildcards; it covers everything below it".to_owned())
-        } else {
-            Ok(())
-        }
-    }
-
-    /// A registry's path with its variable expanded; none if it needs a home and there is none.
-    pub fn expand(&self, entry: &str) -> Option<PathBuf> {
-        match split_variable(entry) {
-            (Some("${workspace}"), rest) => Some(self.workspace.join(rest)),
-            (Some(_), rest) => Some(self.home.as_ref()?.join(rest)),
-            (None, _) => Some(entry.into()),
-        }
-    }
-
-    /// A path as a registry would spell it.
-    pub fn abbreviate(&self, path: &Path) -> String {
-        let variables = [("${workspace}", Some(&self.workspace)), ("${home}", self.home.as_ref())];
-        let spelt = variables.into_iter().find_map(|(variable, base)| {
-            let rest = path.strip_prefix(base?).ok()?;
-            Some(format!("{variable}/{}", rest.display()).trim_end_matches('/').to_owned())
-        });
-        spelt.unwrap_or_else(|| path.display().to_string())
-    }
-
-    /// A path as results show it: relative inside the workspace.
-    pub fn shorten<'a>(&self, path: &'a Path) -> &'a Path {
-        match path.strip_prefix(&self.workspace) {
-            Ok(relative) if relative.as_os_str().is_empty() => Path::new("."),
-            Ok(relative) => relative,
-            Err(_) => path,
-        }
-    }
-}
-
-fn split_variable(entry: &str) -> (Option<&'static str>, &str) {
-    for variable in ["${workspace}", "${home}"] {
-        if let Some(rest) = entry.strip_prefix(variable)
-            && (rest.is_empty() || rest.starts_with('/'))
-        {
-            return (Some(variable), rest.trim_start_matches('/'));
-        }
-    }
-    (None, entry)
-}
-
-/// Whether `path` is `root` or below it. Systems whose filesystems ignore case compare that way.
-fn is_within(path: &Path, root: &Path) -> bool {
-    if cfg!(any(target_os = "macos", windows)) {
-        let lower = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());
-        return lower(path).starts_with(lower(root));
-    }
-    path.starts_with(root)
-}
-
 /// Directories or files that a layer allows.
 #[derive(Debug)]
 struct Reach {
     roots: Vec<PathBuf>,
-    /// The ceiling's setting; none for the tool's own grant.
-    bound: Option<Setting>,
+    /// Which of the grant's layers it is. The tool's own is 0.
+    layer: usize,
 }
 
 impl Reach {
@@ -154,8 +84,11 @@ pub struct FsRules {
     read: Vec<Reach>,
     write: Vec<Reach>,
     mount: Vec<Reach>,
+    /// Each of these lists has one entry for each layer of the grant.
     deny: Vec<Patterns>,
+    secrets: OnceLock<Vec<Patterns>>,
     protect: OnceLock<Vec<Patterns>>,
+    exists: fn(&Path) -> bool,
 }
 
 impl FsRules {
@@ -166,17 +99,23 @@ impl FsRules {
             entries.filter_map(|entry| places.expand(entry)).map(|root| resolve(&root)).collect()
         };
         let reaches = |keys: &[&Key]| {
-            let own = Reach { roots: roots(grant.own(), keys), bound: None };
-            let ceilings = grant.ceilings().iter().filter_map(|layer| {
-                let bound = layer.setting(keys[0])?.clone();
-                Some(Reach { roots: roots(layer, keys), bound: Some(bound) })
-            });
-            std::iter::once(own).chain(ceilings).collect()
+            let layers = grant.layers().enumerate();
+            layers
+                .filter(|(index, layer)| *index == 0 || layer.setting(keys[0]).is_some())
+                .map(|(index, layer)| Reach { roots: roots(layer, keys), layer: index })
+                .collect()
         };
         let (read, write, mount) =
             (reaches(&[&READ, &WRITE]), reaches(&[&WRITE]), reaches(&[&MOUNT]));
-        let deny = grant.layers().map(|layer| Patterns::new(layer, &DENY)).collect();
-        Self { grant, places, read, write, mount, deny, protect: OnceLock::new() }
+        let deny = grant.layers().map(|layer| Patterns::new(layer, &DENY, &places)).collect();
+        let (secrets, protect) = Default::default();
+        Self { grant, places, read, write, mount, deny, secrets, protect, exists: |_| true }
+    }
+
+    /// Lets advice ask whether a path exists. No verdict depends on the answer.
+    #[must_use]
+    pub fn knowing(self, exists: fn(&Path) -> bool) -> Self {
+        Self { exists, ..self }
     }
 
     /// The grant that these rules come from.
@@ -203,46 +142,58 @@ impl FsRules {
         roots
     }
 
-    /// Judges a path by every rule.
+    /// Judges a path by every rule but `fs.deny_secrets`, which needs the file's contents.
     pub fn judge(&self, access: Access, path: &Path, is_dir: bool) -> Result<(), Refusal> {
-        let wanted = || self.wanted(access, path);
-        let among = |own: &[PathBuf]| own.iter().any(|own| is_within(path, own));
-        if among(&self.places.private) || access == Access::Write && among(&self.places.unwritable)
-        {
-            return Err(self.grant.never(&wanted(), "it is one of toolcell's own files"));
+        if let Some(reason) = self.why_never(access, path) {
+            return Err(self.grant.never(&self.wanted(access, path), reason));
         }
-        if access == Access::Write {
-            let mut projects =
-                self.grant.ceilings().iter().filter_map(|layer| layer.project.as_ref());
-            if projects.any(|project| among(&project.files)) {
-                return Err(self.grant.never(&wanted(), "it is the project's ceiling"));
-            }
-            self.judge_reach(&self.write, &WRITE, path, is_dir, wanted)?;
-        }
-        self.judge_reach(&self.read, &READ, path, is_dir, wanted)?;
-        self.judge_name(access, path, is_dir)
+        let is_free = self.short_reaches(access, path).next().is_none()
+            && self.hits(access, path, is_dir).next().is_none();
+        if is_free { Ok(()) } else { Err(self.refuse_path(access, path, is_dir)) }
     }
 
     /// Judges a path by the patterns alone. The links that lead to a file must pass this too.
     pub fn judge_name(&self, access: Access, path: &Path, is_dir: bool) -> Result<(), Refusal> {
-        let protect = match access {
-            Access::Read => &[][..],
-            Access::Write => self.protect.get_or_init(|| {
-                self.grant.layers().map(|layer| Patterns::new(layer, &PROTECT)).collect()
-            }),
-        };
-        let workspace = &self.places.workspace;
-        // As in git, nothing below a matching directory can be let in again.
-        for patterns in self.deny.iter().chain(protect) {
-            for place in path.ancestors().take_while(|place| *place != patterns.anchor(workspace)) {
-                if let Some((entry, setting)) =
-                    patterns.matching(workspace, place, is_dir || place != path)
-                {
-                    return Err(self.grant.denied_by(setting, entry, &self.wanted(access, path)));
-                }
-            }
+        if self.hits(access, path, is_dir).next().is_none() {
+            return Ok(());
         }
-        Ok(())
+        let purpose = self.purpose(access, path);
+        let hits = self.hits(purpose, path, is_dir);
+        let obstacles = hits.map(|(layer, hit)| self.matched(layer, hit, path)).collect();
+        Err(self.refuse(&self.wanted(access, path), obstacles, purpose, path))
+    }
+
+    /// How many of a file's first bytes [`Self::judge_content`] needs.
+    pub fn bytes_to_judge(&self, path: &Path) -> usize {
+        let is_suspect =
+            |patterns: &Patterns| matches!(patterns.verdict(path, false), Verdict::Hit(_));
+        match self.secrets().iter().any(is_suspect) {
+            true => credentials::SUSPECT_BYTES,
+            false => credentials::KEY_BYTES,
+        }
+    }
+
+    /// Refuses to show a file that holds a secret. `start` is the whole file, or at least its first
+    /// [`Self::bytes_to_judge`] bytes.
+    pub fn judge_content(&self, path: &Path, start: &[u8]) -> Result<(), Refusal> {
+        let obstacles = self.secret_obstacles(path, Some(start));
+        if obstacles.is_empty() {
+            return Ok(());
+        }
+        Err(self.refuse(&self.wanted(Access::Read, path), obstacles, Access::Read, path))
+    }
+
+    /// Refuses to move a file that holds a secret to a name under which it could be read.
+    pub fn judge_move(&self, from: &Path, to: &Path, start: &[u8]) -> Result<(), Refusal> {
+        let (before, after) =
+            (self.secret_obstacles(from, Some(start)), self.secret_obstacles(to, Some(start)));
+        if before.iter().all(|old| after.iter().any(|new| new.layer == old.layer)) {
+            return Ok(());
+        }
+        let (shown, target) = (self.places.shorten(from), self.places.shorten(to));
+        let wanted =
+            format!("move {} to {}, where it could be read", shown.display(), target.display());
+        Err(self.refuse(&wanted, before, Access::Read, from))
     }
 
     /// Refuses a new link that could stand in for a directory that a pattern names: a link `.vscode`
@@ -252,26 +203,29 @@ impl FsRules {
         if self.places.private.iter().any(|own| is_within(own, path)) {
             return Err(self.grant.never(&wanted, "toolcell's own files are below it"));
         }
-        for (layer, key) in
-            self.grant.layers().flat_map(|layer| [(layer, &DENY), (layer, &PROTECT)])
-        {
-            let parents = Patterns::of_parents(layer, key);
-            if let Some((entry, setting)) = parents.matching(&self.places.workspace, path, true) {
-                return Err(self.grant.denied_by(setting, entry, &wanted));
+        let mut obstacles = Vec::new();
+        for (index, layer) in self.grant.layers().enumerate() {
+            for key in [&DENY, &PROTECT] {
+                let parents = Patterns::of_parents(layer, key, &self.places);
+                obstacles
+                    .extend(parents.hit_on_link(path).map(|hit| self.matched(index, hit, path)));
             }
         }
-        Ok(())
+        if obstacles.is_empty() {
+            return Ok(());
+        }
+        Err(self.refuse(&wanted, obstacles, Access::Write, path))
     }
 
     /// Whether an entry of a directory that may be read must be left out of its listing.
     pub fn hides(&self, path: &Path, is_dir: bool) -> bool {
-        let Places { workspace, private, .. } = &*self.places;
         let name = path.file_name();
-        private.iter().any(|own| own.file_name() == name && is_within(path, own))
-            || self.deny.iter().any(|patterns| patterns.matching(workspace, path, is_dir).is_some())
+        self.places.private.iter().any(|own| own.file_name() == name && is_within(path, own))
+            || self.deny.iter().any(|deny| matches!(deny.verdict(path, is_dir), Verdict::Hit(_)))
     }
 
-    /// The directories to lend through WASI.
+    /// The directories to lend through WASI. Each file in them must still pass [`Self::judge_name`]
+    /// and [`Self::judge_content`].
     pub fn mounts(&self) -> Result<Vec<PathBuf>, Refusal> {
         let mounts = &self.mount[0].roots;
         for mount in mounts {
@@ -280,40 +234,100 @@ impl FsRules {
             if self.places.private.iter().any(overlaps) {
                 return Err(self.grant.never(&wanted(), "that would cover toolcell's own files"));
             }
-            self.judge_reach(&self.mount, &MOUNT, mount, true, wanted)?;
-            self.judge_reach(&self.read[1..], &READ, mount, true, wanted)?;
+            let bounds = self.mount[1..].iter().map(|reach| (&MOUNT, reach));
+            let obstacles: Vec<Obstacle> = bounds
+                .chain(self.read[1..].iter().map(|reach| (&READ, reach)))
+                .filter(|(_, reach)| !reach.covers(mount))
+                .map(|(key, reach)| self.grant.lacks(reach.layer, key, &self.root_entry(mount)))
+                .collect();
+            if !obstacles.is_empty() {
+                return Err(self.grant.refuse(&wanted(), obstacles, None));
+            }
             self.judge_name(Access::Read, mount, true)?;
         }
         Ok(mounts.clone())
     }
 
-    fn judge_reach(
-        &self,
-        reaches: &[Reach],
-        key: &'static Key,
-        path: &Path,
+    /// Why no grant can allow this, if none can.
+    fn why_never(&self, access: Access, path: &Path) -> Option<&'static str> {
+        let among = |own: &[PathBuf]| own.iter().any(|own| is_within(path, own));
+        let mut projects = self.grant.ceilings().iter().filter_map(|layer| layer.project.as_ref());
+        let is_write = access == Access::Write;
+        if among(&self.places.private) || is_write && among(&self.places.unwritable) {
+            return Some("it is one of toolcell's own files");
+        }
+        (is_write && projects.any(|project| among(&project.files)))
+            .then_some("it is the project's ceiling")
+    }
+
+    /// Each layer that does not reach the path, with the key that would have to name it.
+    fn short_reaches<'a>(
+        &'a self,
+        access: Access,
+        path: &'a Path,
+    ) -> impl Iterator<Item = (usize, &'static Key)> + 'a {
+        let write = if access == Access::Write { &self.write[..] } else { &[] };
+        let short_write = write.iter().filter(move |reach| !reach.covers(path));
+        // What a layer lets a tool write, it also lets it read.
+        let short_read = self.read.iter().filter(move |reach| {
+            !reach.covers(path) && write.iter().all(|other| other.layer != reach.layer)
+        });
+        short_write
+            .map(|reach| (reach.layer, &WRITE))
+            .chain(short_read.map(|reach| (reach.layer, &READ)))
+    }
+
+    /// Each pattern that stands against the path or a directory above it, with its layer.
+    fn hits<'a>(
+        &'a self,
+        access: Access,
+        path: &'a Path,
         is_dir: bool,
-        wanted: impl Fn() -> String,
-    ) -> Result<(), Refusal> {
-        let Some(reach) = reaches.iter().find(|reach| !reach.covers(path)) else { return Ok(()) };
-        Err(match &reach.bound {
-            Some(bound) => self.grant.above_ceiling(bound, &wanted()),
-            None => {
-                // Suggest a file's directory, unless that is the root or the home directory.
-                let is_broad = |directory: &&Path| {
-                    directory.parent().is_none() || Some(*directory) == self.places.home.as_deref()
-                };
-                let directory = path.parent().filter(|parent| !is_dir && !is_broad(parent));
-                let entry = self.places.abbreviate(directory.unwrap_or(path));
-                // A tool that writes looks at a file first, and fs.read would only get it that far.
-                let has = |key| self.grant.own().setting(key).is_some();
-                if *key == READ && has(&WRITE) && !has(&READ) {
-                    let refusal = self.grant.not_granted(&WRITE, &wanted(), &entry);
-                    return Err(refusal.or_else(&format!("only to read: fs.read = [{entry:?}]")));
-                }
-                self.grant.not_granted(key, &wanted(), &entry)
-            }
+    ) -> impl Iterator<Item = (usize, Hit<'a>)> + 'a {
+        let protect = match access {
+            Access::Read => &[][..],
+            Access::Write => self.protect.get_or_init(|| self.compile(&PROTECT)),
+        };
+        let lists = self.deny.iter().enumerate().chain(protect.iter().enumerate());
+        lists.filter_map(move |(layer, list)| {
+            Some((layer, list.hit_on_the_way(access, path, is_dir)?))
         })
+    }
+
+    /// What `fs.deny_secrets` has against a file. Without its `start`, a matching name is enough.
+    fn secret_obstacles(&self, path: &Path, start: Option<&[u8]>) -> Vec<Obstacle> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let mut obstacles = Vec::new();
+        for (layer, (secrets, deny)) in self.secrets().iter().zip(&self.deny).enumerate() {
+            let rule = match secrets.verdict(path, false) {
+                Verdict::Hit(Hit { entry, setting })
+                    if start.is_none_or(|start| credentials::holds_secret(&name, start)) =>
+                {
+                    format!(
+                        "it holds a secret and matches {entry:?} in {} ({})",
+                        SECRETS.name, setting.source
+                    )
+                }
+                Verdict::Unnamed if layer == 0 && start.is_some_and(credentials::is_key_file) => {
+                    format!("it holds a private key, which {} guards under any name", SECRETS.name)
+                }
+                _ => continue,
+            };
+            // Whoever lifts `fs.deny` for a file means it to be read.
+            if !matches!(deny.verdict(path, false), Verdict::Lifted) {
+                let exception = patterns::exception(&self.places, path);
+                obstacles.push(Obstacle::adding(layer, &SECRETS, rule, &exception));
+            }
+        }
+        obstacles
+    }
+
+    fn secrets(&self) -> &[Patterns] {
+        self.secrets.get_or_init(|| self.compile(&SECRETS))
+    }
+
+    fn compile(&self, key: &Key) -> Vec<Patterns> {
+        self.grant.layers().map(|layer| Patterns::new(layer, key, &self.places)).collect()
     }
 
     fn wanted(&self, access: Access, path: &Path) -> String {
@@ -339,10 +353,5 @@ impl Grant {
         } else {
             NoUndo::NeedsApproval(self.needs(&NO_UNDO, wanted, &true.into()))
         }
-    }
-
-    /// The setting that lends directories through WASI, if it lends any.
-    pub fn mount_setting(&self) -> Option<&Setting> {
-        self.own().setting(&MOUNT).filter(|_| self.gives(&MOUNT))
     }
 }

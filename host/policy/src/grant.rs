@@ -1,13 +1,14 @@
 //! What one tool may do: its own settings, and the ceilings that a request must also pass.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::document::Project;
 use crate::keys::{Key, Shape, Side};
 use crate::refusal::Addressee;
-use crate::{Document, Refusal, Setting};
+use crate::{Allowance, Document, Refusal, Setting};
 
 const APPROVAL: Key = Key {
     name: "approval",
@@ -60,18 +61,9 @@ impl Layer {
     /// Lays a later setting over the earlier ones.
     pub(crate) fn set(&mut self, setting: &Setting) {
         let mut setting = setting.clone();
-        if setting.key.side != Side::Deny
-            && let Some(index) = self.settings.iter().position(|old| old.key == setting.key)
-        {
-            // Tables merge key by key; anything else is replaced.
-            let old = self.settings.remove(index).value;
-            if let (Value::Object(mut merged), Value::Object(new)) = (old, &mut setting.value)
-                && (!new.is_empty() || setting.key.side != Side::Allow)
-            {
-                merged.append(new);
-                *new = merged;
-            }
-        }
+        let index = self.settings.iter().position(|old| old.key == setting.key);
+        let replaced = index.filter(|_| setting.key.side != Side::Deny);
+        setting.lay_over(replaced.map(|index| self.settings.remove(index).value));
         self.settings.push(setting);
     }
 
@@ -97,12 +89,34 @@ pub struct Grant {
     pub(crate) addressee: Addressee,
     own: Layer,
     ceilings: Vec<Layer>,
+    /// What the user has allowed the tool in one workspace or another, until its own is known.
+    local: Vec<(Allowance, Vec<Setting>)>,
 }
 
 impl Grant {
     pub(crate) fn new(addressee: Addressee, own: Layer, bound: Layer) -> Self {
         let ceilings = if bound.settings.is_empty() { Vec::new() } else { vec![bound] };
-        Self { addressee, own, ceilings }
+        Self { addressee, own, ceilings, local: Vec::new() }
+    }
+
+    /// Adds the settings that an `[[allow]]` table amounts to for this tool.
+    pub(crate) fn allow(&mut self, allowance: &Allowance, settings: Vec<Setting>) {
+        match allowance.workspace {
+            Some(_) => self.local.push((allowance.clone(), settings)),
+            None => settings.iter().for_each(|setting| self.own.set(setting)),
+        }
+    }
+
+    /// This grant, with what the user has allowed in this workspace.
+    #[must_use]
+    pub fn in_workspace(mut self, workspace: &Path) -> Self {
+        for (allowance, settings) in std::mem::take(&mut self.local) {
+            if allowance.workspace.as_deref() == Some(workspace) {
+                settings.iter().for_each(|setting| self.own.set(setting));
+            }
+        }
+        self.addressee.workspace = Some(workspace.to_owned());
+        self
     }
 
     /// This grant, held to one more ceiling.
@@ -139,7 +153,10 @@ impl Grant {
     /// Whether a list key allows anything at all: it has entries, and no ceiling has it empty.
     pub fn gives(&self, key: &Key) -> bool {
         let mut bounds = self.ceilings.iter().filter_map(|layer| layer.setting(key));
-        self.own.entries(key).next().is_some() && bounds.all(|bound| bound.entries().count() > 0)
+        // A client's hints are drawn up before the workspace is known, and must not promise too much.
+        let mut local = self.local.iter().flat_map(|(_, settings)| settings);
+        (self.own.entries(key).next().is_some() || local.any(|setting| setting.key == key))
+            && bounds.all(|bound| bound.entries().count() > 0)
     }
 
     /// Passes if an entry of an allow list `matches`, in the tool's own layer and in each ceiling that
@@ -151,14 +168,29 @@ impl Grant {
         entry: &str,
         matches: impl Fn(&str) -> bool,
     ) -> Result<(), Refusal> {
-        if !self.own.entries(key).any(&matches) {
-            return Err(self.not_granted(key, wanted, entry));
+        let short = self.short_layers(key, |setting| setting.entries().any(&matches));
+        let obstacles: Vec<_> = short.map(|layer| self.lacks(layer, key, entry)).collect();
+        if obstacles.is_empty() {
+            return Ok(());
         }
-        let mut bounds = self.ceilings.iter().filter_map(|layer| layer.setting(key));
-        match bounds.find(|bound| !bound.entries().any(&matches)) {
-            Some(bound) => Err(self.above_ceiling(bound, wanted)),
-            None => Ok(()),
-        }
+        Err(self.refuse(wanted, obstacles, self.allow_command_for(key, entry)))
+    }
+
+    /// The layers whose setting of an allow-side key is not `enough`. The tool's own layer is 0, and
+    /// is the only one that falls short by lacking the key.
+    pub(crate) fn short_layers(
+        &self,
+        key: &'static Key,
+        enough: impl Fn(&Setting) -> bool,
+    ) -> impl Iterator<Item = usize> {
+        self.layers().enumerate().filter_map(move |(index, layer)| {
+            (!layer.setting(key).map_or(index > 0, &enough)).then_some(index)
+        })
+    }
+
+    /// The layer at this place among [`Self::layers`].
+    pub(crate) fn layer(&self, index: usize) -> &Layer {
+        index.checked_sub(1).map_or(&self.own, |index| &self.ceilings[index])
     }
 
     /// The strictest setting of a choice key, among the grant and its ceilings.

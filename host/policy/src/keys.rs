@@ -5,6 +5,9 @@ use serde_json::Value;
 
 use crate::{did_you_mean, fs, grant, limits};
 
+/// The entry that stands for what a list would otherwise have been.
+pub const REST: &str = "...";
+
 /// Says what is wrong with a value, if anything is.
 pub type Check<T> = fn(&T) -> Result<(), String>;
 

@@ -4,6 +4,8 @@
 //! tools exist) and each tool's [`Grant`]. A capability's rules, such as [`FsRules`], are compiled
 //! from a grant and answer with a [`Refusal`].
 
+mod allowance;
+mod credentials;
 mod document;
 mod effects;
 mod fs;
@@ -13,6 +15,7 @@ mod limits;
 mod native;
 pub mod net;
 mod patterns;
+mod places;
 mod process;
 mod profile;
 mod refusal;
@@ -23,14 +26,16 @@ mod schema;
 mod spelling;
 mod sqlite;
 
+pub use allowance::{Allowance, AllowanceKind};
 pub use document::{Document, HistoryLimits, ParseError, PluginRule, Role, Setting, Source};
-pub use fs::{Access, FsRules, NoUndo, Places};
+pub use fs::{Access, FsRules, NoUndo};
 pub use grant::{Approval, Grant, Layer};
-pub use limits::{Limits, MAX_OUTPUT_CHARS};
+pub use limits::{Limit, Limits, MAX_OUTPUT_CHARS};
 pub use native::Library;
+pub use places::Places;
 pub use process::{Confine, ProcessRules};
 pub use profile::{Profile, ProfileError};
-pub use refusal::Refusal;
+pub use refusal::{Refusal, denied_tool};
 pub use registry::{Registry, ToolId};
 pub use request::Request;
 pub use saved_text::decode_saved_text;

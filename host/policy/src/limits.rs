@@ -46,7 +46,42 @@ pub struct Limits {
     pub max_output_chars: usize,
 }
 
+/// A limit that a call can run into.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Limit {
+    /// `limits.timeout_sec`.
+    Time,
+    /// `limits.memory_mb`.
+    Memory,
+    /// `limits.staged_mb`.
+    Staged,
+}
+
 impl Grant {
+    /// How to double a limit, in whichever tables hold it below that. It is empty if the limit is as
+    /// high as a registry can set it.
+    pub fn advice_on(&self, limit: Limit) -> String {
+        let key = match limit {
+            Limit::Time => &TIMEOUT,
+            Limit::Memory => &MEMORY,
+            Limit::Staged => &STAGED,
+        };
+        let most = if let Shape::Count(most) = key.shape { most } else { u64::MAX };
+        let counts = || {
+            let layers = self.layers().enumerate();
+            layers.filter_map(|(index, layer)| Some((index, layer.setting(key)?.value.as_u64()?)))
+        };
+        let doubled = counts().map(|(_, count)| count * 2).min().unwrap_or(most).min(most);
+        let short = counts().filter(|(_, count)| *count < doubled);
+        let obstacles: Vec<_> =
+            short.map(|(layer, _)| self.differs(layer, key, doubled.into())).collect();
+        if obstacles.is_empty() {
+            String::new()
+        } else {
+            self.refuse("", obstacles, None).advice().to_owned()
+        }
+    }
+
     /// The lowest of each limit among the grant and its ceilings.
     pub fn limits(&self) -> Limits {
         let count = |layer: &Layer, key| layer.setting(key)?.value.as_u64();

@@ -1,21 +1,19 @@
-//! The gitignore-style patterns of `fs.deny` and `fs.protect`.
+//! The entries of `fs.deny`, `fs.deny_secrets` and `fs.protect`: gitignore patterns, and exceptions
+//! that each name one path.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use unicode_normalization::UnicodeNormalization;
 
-use crate::document::Project;
 use crate::keys::Key;
-use crate::{Layer, Setting};
+use crate::places::is_within;
+use crate::{Access, Layer, Places, Setting};
 
 pub(crate) fn check(pattern: &str) -> Result<(), String> {
     if pattern.trim_start_matches('!').trim().is_empty() || pattern.starts_with('#') {
         return Err("this would match nothing; write `\\#` for a name that starts with `#`".into());
-    }
-    if pattern.contains("${") || pattern.starts_with("~/") {
-        return Err("patterns are relative, as in .gitignore, and nothing in them expands".into());
     }
     if pattern.trim_start_matches('!').split('/').any(|name| name == "." || name == "..") {
         return Err(
@@ -23,29 +21,109 @@ pub(crate) fn check(pattern: &str) -> Result<(), String> {
                 .into(),
         );
     }
+    if excepted_path(pattern).is_some() {
+        return Ok(());
+    }
+    if pattern.contains("${") || pattern.starts_with("~/") {
+        return Err("patterns are relative, as in .gitignore; only an exception such as \
+                    \"!${workspace}/.env\" starts with a variable"
+            .into());
+    }
     let mut builder = GitignoreBuilder::new("");
     builder.allow_unclosed_class(false);
     builder.add_line(None, pattern).map(drop).map_err(|error| error.to_string())
 }
 
-/// One layer's patterns for one key. Paths and patterns are compared in lower case.
+/// The path that an entry names, as a registry spells paths, if the entry is an exception.
+fn excepted_path(entry: &str) -> Option<&str> {
+    let rest = entry.strip_prefix('!')?;
+    let starts = |variable| {
+        rest.strip_prefix(variable)
+            .is_some_and(|rest: &str| rest.is_empty() || rest.starts_with('/'))
+    };
+    if starts("${workspace}") || starts("${home}") {
+        return Some(rest);
+    }
+    rest.strip_prefix('/').filter(|path| path.starts_with('/'))
+}
+
+/// The entry that lifts the patterns for one path.
+pub(crate) fn exception(places: &Places, path: &Path) -> String {
+    exception_for(&places.abbreviate(path))
+}
+
+/// The same, for a path as a registry spells it.
+pub(crate) fn exception_for(entry: &str) -> String {
+    // One leading slash would make it a pattern that is anchored at the workspace.
+    format!("!{}{entry}", if entry.starts_with('/') { "/" } else { "" })
+}
+
+/// One spelling for all that differ only in case or in how accents are composed.
+fn fold(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    let lower = text.nfd().flat_map(char::to_lowercase);
+    lower.map(|letter| if letter == 'ς' { 'σ' } else { letter }).nfc().collect()
+}
+
+fn composed(path: &Path) -> PathBuf {
+    path.to_string_lossy().nfc().collect::<String>().into()
+}
+
+/// A pattern that matches.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Hit<'a> {
+    /// As it was written.
+    pub entry: &'a str,
+    pub setting: &'a Setting,
+}
+
+/// What a list says of one path, whatever it says of the directories above.
+pub(crate) enum Verdict<'a> {
+    Hit(Hit<'a>),
+    /// A `!` entry names it.
+    Lifted,
+    Unnamed,
+}
+
+#[derive(Debug)]
+struct Origin {
+    /// As it is matched.
+    pattern: String,
+    /// As it was written.
+    entry: String,
+    setting: usize,
+}
+
+#[derive(Debug)]
+struct Exception {
+    path: PathBuf,
+    /// It lifts the patterns that stand before it, which are so many.
+    after: usize,
+    is_for_reading: bool,
+}
+
+/// One layer's entries for one key.
 #[derive(Debug)]
 pub(crate) struct Patterns {
     matcher: Gitignore,
-    /// Each pattern as it was matched, as it was written, and its setting.
-    origins: Vec<(String, String, Setting)>,
-    project: Option<Arc<Project>>,
+    settings: Vec<Setting>,
+    origins: Vec<Origin>,
+    exceptions: Vec<Exception>,
+    /// The workspace, or the root of the project that has these patterns.
+    anchor: PathBuf,
 }
 
 impl Patterns {
-    pub fn new(layer: &Layer, key: &Key) -> Self {
-        Self::derived(layer, key, |pattern| vec![pattern.to_owned()])
+    pub fn new(layer: &Layer, key: &Key, places: &Places) -> Self {
+        Self::derived(layer, key, places, |pattern| vec![pattern.to_owned()])
     }
 
     /// Matches the directories that the patterns name on their way, such as `.vscode` for
     /// `.vscode/tasks.json`.
-    pub fn of_parents(layer: &Layer, key: &Key) -> Self {
-        Self::derived(layer, key, |pattern| {
+    pub fn of_parents(layer: &Layer, key: &Key, places: &Places) -> Self {
+        Self::derived(layer, key, places, |pattern| {
             let pattern = pattern.trim_end_matches('/');
             let anchor = if pattern.starts_with('/') { "" } else { "/" };
             let parents = pattern.match_indices('/').map(|(slash, _)| &pattern[..slash]);
@@ -57,62 +135,131 @@ impl Patterns {
         })
     }
 
-    fn derived(layer: &Layer, key: &Key, derive: fn(&str) -> Vec<String>) -> Self {
+    fn derived(layer: &Layer, key: &Key, places: &Places, derive: fn(&str) -> Vec<String>) -> Self {
+        let settings: Vec<Setting> = layer.settings(key).cloned().collect();
         let mut builder = GitignoreBuilder::new(".");
-        let mut origins = Vec::new();
-        for setting in layer.settings(key) {
+        let (mut origins, mut exceptions) = (Vec::new(), Vec::new());
+        for (index, setting) in settings.iter().enumerate() {
             for entry in setting.entries() {
-                for pattern in derive(&entry.to_lowercase()) {
+                if let Some(path) = excepted_path(entry) {
+                    exceptions.extend(places.expand(path).map(|path| Exception {
+                        path: composed(&path),
+                        after: origins.len(),
+                        is_for_reading: setting.is_for_reading,
+                    }));
+                    continue;
+                }
+                for pattern in derive(&fold(entry)) {
                     // The parser has checked every whole pattern, but a parent may be cut mid-brace.
                     if builder.add_line(None, &pattern).is_ok() {
-                        origins.push((pattern, entry.to_owned(), setting.clone()));
+                        origins.push(Origin { pattern, entry: entry.to_owned(), setting: index });
                     }
                 }
             }
         }
         let matcher = builder.build().unwrap_or_else(|_| {
-            // Too many patterns to compile: fail closed.
+            // There are too many patterns to compile, so this fails closed.
             let mut everything = GitignoreBuilder::new(".");
             let built = everything.add_line(None, "*").and_then(|builder| builder.build());
             built.expect("`*` is a valid pattern")
         });
-        Self { matcher, origins, project: layer.project.clone() }
+        let anchor = layer.project.as_ref().map_or(&places.workspace, |project| &project.root);
+        Self { matcher, settings, origins, exceptions, anchor: anchor.clone() }
     }
 
-    /// Where the patterns are anchored: at the workspace, or at the root of the project that has them.
-    pub fn anchor<'a>(&'a self, workspace: &'a Path) -> &'a Path {
-        self.project.as_ref().map_or(workspace, |project| &project.root)
+    /// What the list says of reading this very path.
+    pub fn verdict(&self, path: &Path, is_dir: bool) -> Verdict<'_> {
+        match self.matching(path, is_dir) {
+            Match::Ignore(rank) if !self.is_excepted(rank, path, Access::Read, path, is_dir) => {
+                Verdict::Hit(self.hit(rank))
+            }
+            Match::None if self.exceptions.iter().all(|lift| lift.path != composed(path)) => {
+                Verdict::Unnamed
+            }
+            _ => Verdict::Lifted,
+        }
     }
 
-    /// The pattern, as written, that matches this very path, and its setting.
-    ///
-    /// Outside their anchor there is no one place to start from, so they match from any directory on.
-    pub fn matching(
+    /// The pattern that stands against a path or a directory above it. As in git, no pattern lets in
+    /// what is below a matching directory. Only an exception does.
+    pub fn hit_on_the_way(&self, access: Access, path: &Path, is_dir: bool) -> Option<Hit<'_>> {
+        path.ancestors().take_while(|place| *place != self.anchor).find_map(|place| {
+            let Match::Ignore(rank) = self.matching(place, is_dir || place != path) else {
+                return None;
+            };
+            (!self.is_excepted(rank, place, access, path, is_dir)).then(|| self.hit(rank))
+        })
+    }
+
+    /// The pattern that stands against a new link, which could lead to a directory.
+    pub fn hit_on_link(&self, path: &Path) -> Option<Hit<'_>> {
+        let Match::Ignore(rank) = self.matching(path, true) else { return None };
+        (!self.is_excepted(rank, path, Access::Write, path, false)).then(|| self.hit(rank))
+    }
+
+    fn hit(&self, rank: usize) -> Hit<'_> {
+        let origin = &self.origins[rank];
+        Hit { entry: &origin.entry, setting: &self.settings[origin.setting] }
+    }
+
+    /// Whether an exception lets `path` past the pattern that matches `place`, which is that path or
+    /// a directory above it.
+    fn is_excepted(
         &self,
-        workspace: &Path,
+        rank: usize,
+        place: &Path,
+        access: Access,
         path: &Path,
         is_dir: bool,
-    ) -> Option<(&str, &Setting)> {
-        if self.origins.is_empty() {
-            return None;
+    ) -> bool {
+        if self.exceptions.is_empty() {
+            return false;
         }
-        let lower = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());
-        if let Ok(relative) = path.strip_prefix(self.anchor(workspace)) {
-            return self.matching_relative(&lower(relative), is_dir);
-        }
-        let path = lower(path);
-        let mut names = path.components();
-        std::iter::from_fn(|| names.next().map(|_| names.as_path()))
-            .find_map(|rest| self.matching_relative(rest, is_dir))
+        let (place, path) = (composed(place), composed(path));
+        // A pattern such as `.vscode/*` is about the directory, so naming that lifts it.
+        let subject = place.parent().filter(|_| self.origins[rank].entry.ends_with("/*"));
+        let subject = subject.unwrap_or(&place);
+        self.exceptions.iter().any(|lift| {
+            // A file cannot be written until the directories above it are made.
+            let is_parent = access == Access::Write && is_dir && is_within(&lift.path, &path);
+            lift.after > rank
+                && (access == Access::Read || !lift.is_for_reading)
+                && is_within(&lift.path, subject)
+                && (is_within(&path, &lift.path) || is_parent)
+        })
     }
 
-    fn matching_relative(&self, path: &Path, is_dir: bool) -> Option<(&str, &Setting)> {
-        if path.as_os_str().is_empty() {
-            return None;
+    /// The place in `origins` of the pattern that matches this very path.
+    ///
+    /// Outside their anchor there is no one place to start from, so they match from any directory on.
+    fn matching(&self, path: &Path, is_dir: bool) -> Match<usize> {
+        if self.origins.is_empty() {
+            return Match::None;
         }
-        let Match::Ignore(glob) = self.matcher.matched(path, is_dir) else { return None };
-        let origin =
-            self.origins.iter().rfind(|(pattern, ..)| pattern.trim_end() == glob.original());
-        origin.or(self.origins.last()).map(|(_, entry, setting)| (entry.as_str(), setting))
+        let folded = |path: &Path| PathBuf::from(fold(&path.to_string_lossy()));
+        if let Ok(relative) = path.strip_prefix(&self.anchor) {
+            return self.matching_relative(&folded(relative), is_dir);
+        }
+        let path = folded(path);
+        let mut names = path.components();
+        let ends = std::iter::from_fn(|| names.next().map(|_| names.as_path()));
+        let mut found = Match::None;
+        for end in ends.filter(|end| !end.as_os_str().is_empty()) {
+            found = self.matching_relative(end, is_dir);
+            if found.is_ignore() {
+                break;
+            }
+        }
+        found
+    }
+
+    fn matching_relative(&self, path: &Path, is_dir: bool) -> Match<usize> {
+        if path.as_os_str().is_empty() {
+            return Match::None;
+        }
+        self.matcher.matched(path, is_dir).map(|glob| {
+            let is_origin = |origin: &Origin| origin.pattern.trim_end() == glob.original();
+            self.origins.iter().rposition(is_origin).unwrap_or(self.origins.len() - 1)
+        })
     }
 }

@@ -259,6 +259,14 @@ impl ProcessRules {
             && self.settings(&NETWORK).all(|setting| setting.value == "any")
     }
 
+    /// How to give programs the network.
+    pub fn advice_on_network(&self) -> String {
+        let grant = self.grant();
+        let short = grant.short_layers(&NETWORK, |setting| setting.value == "any");
+        let obstacles = short.map(|layer| grant.differs(layer, &NETWORK, "any".into())).collect();
+        grant.refuse("", obstacles, None).advice().to_owned()
+    }
+
     /// The sockets, and directories of sockets, that programs may connect to. `variable` reads the
     /// server's environment, and `resolve` gives a real path.
     pub fn sockets(

@@ -1,7 +1,8 @@
 //! Profiles: which tools exist for an agent, and which of those are listed.
 
 use crate::document::ProfileTable;
-use crate::{Registry, ToolId, did_you_mean};
+use crate::keys::REST;
+use crate::{Registry, Source, ToolId, did_you_mean};
 
 /// A profile with its inheritance and `+tool` parts resolved.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -66,9 +67,14 @@ impl Registry {
         let lineage = self.lineage(parts[0])?;
         let (mut allow, mut list, mut custom) = (Vec::new(), Vec::new(), true);
         for name in &lineage {
-            let names = |pick: fn(&ProfileTable) -> &Option<(Vec<String>, _)>| {
-                let found = self.profile_tables(name).rev().find_map(|table| pick(table).clone());
-                found.into_iter().flat_map(|(names, _)| names)
+            let names = |pick: fn(&ProfileTable) -> &Option<(Vec<String>, Source)>| {
+                let lists = self.profile_tables(name).filter_map(|table| pick(table).as_ref());
+                lists.fold(Vec::new(), |earlier: Vec<String>, (names, _)| {
+                    let expand = |name: &String| {
+                        if name == REST { earlier.clone() } else { vec![name.clone()] }
+                    };
+                    names.iter().flat_map(expand).collect()
+                })
             };
             allow.extend(names(|table| &table.allow));
             list.extend(names(|table| &table.list));

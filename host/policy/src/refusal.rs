@@ -1,13 +1,15 @@
-//! Refusals that name the tool, what it wanted, the rule, and the line an admin would add.
+//! Refusals that name the tool, what it wanted, the rule, and the change that would allow it.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::document::toml_text;
-use crate::keys::Key;
-use crate::{Grant, Setting};
+use crate::allowance::Openings;
+use crate::document::{Written, toml_text};
+use crate::keys::{Key, REST, Side};
+use crate::{Grant, Setting, Source};
 
 /// A request that policy does not allow.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -18,7 +20,8 @@ struct Parts {
     tool: String,
     wanted: String,
     rule: String,
-    remedy: String,
+    advice: String,
+    is_by_ceiling: bool,
 }
 
 impl Refusal {
@@ -32,17 +35,24 @@ impl Refusal {
         &self.0.rule
     }
 
-    /// Adds another remedy, as a comment below the suggested lines.
-    pub(crate) fn or_else(mut self, alternative: &str) -> Self {
-        self.0.remedy += &format!("\n# or, {alternative}");
+    /// What would allow it. Lines of TOML, if there are any, come last.
+    pub fn advice(&self) -> &str {
+        &self.0.advice
+    }
+
+    /// Adds a comment below the lines that it suggests for the user's registry.
+    pub(crate) fn with_comment(mut self, comment: &str) -> Self {
+        if !self.0.is_by_ceiling {
+            self.0.advice += &format!("\n# {comment}");
+        }
         self
     }
 }
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Parts { tool, wanted, rule, remedy } = &*self.0;
-        write!(f, "Refused: `{tool}` may not {wanted}: {rule}. {remedy}")
+        let Parts { tool, wanted, rule, advice, .. } = &*self.0;
+        write!(f, "Refused: `{tool}` may not {wanted}: {rule}. {advice}")
     }
 }
 
@@ -52,76 +62,251 @@ impl std::error::Error for Refusal {}
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Addressee {
     pub tool: String,
-    pub profile: String,
-    pub user_file: Arc<str>,
+    pub is_custom: bool,
     /// The tool's custom plugin, if the registry does not bind the two yet.
     pub unbound_plugin: Option<String>,
+    pub user_file: Arc<str>,
+    /// Whether `--registry` chose that file.
+    pub is_file_named: bool,
+    pub workspace: Option<PathBuf>,
+    pub profile: String,
+    /// The tool's table in the user's file, at the top level and in the profile.
+    pub table: Option<Arc<Written>>,
+    pub profile_table: Option<Arc<Written>>,
+    /// The keys for which the profile outranks a top-level table.
+    pub set_by_profile: Vec<&'static Key>,
+    pub openings: Openings,
+    /// Whether a table of the tool's own has `fs.read`, and whether one gives `fs.write`.
+    pub is_reader: bool,
+    pub is_writer: bool,
+}
+
+/// One rule that stands in a request's way.
+#[derive(Debug)]
+pub(crate) struct Obstacle {
+    /// Which of the grant's layers has it. The tool's own is 0.
+    pub layer: usize,
+    pub key: &'static Key,
+    /// It is none for a rule that has not refused yet, and would be the next to.
+    rule: Option<String>,
+    change: Change,
+}
+
+#[derive(Debug)]
+enum Change {
+    Add(String),
+    Set(Value),
+}
+
+impl Obstacle {
+    /// A rule that gives way once its list has `entry`.
+    pub fn adding(layer: usize, key: &'static Key, rule: String, entry: &str) -> Self {
+        Self { layer, key, rule: Some(rule), change: Change::Add(entry.to_owned()) }
+    }
+
+    /// The `entry` of a deny list, which `lift` would lift.
+    pub fn denial(layer: usize, setting: &Setting, entry: &str, lift: &str) -> Self {
+        let rule = format!("it matches {entry:?} in {} ({})", setting.key.name, setting.source);
+        Self::adding(layer, setting.key, rule, lift)
+    }
+
+    pub fn foreseen(self) -> Self {
+        Self { rule: None, ..self }
+    }
+
+    /// The line that takes the place of the `current` value in a table.
+    fn line(&self, current: Option<&Value>, has_earlier_entries: bool) -> String {
+        let value = match &self.change {
+            Change::Set(value) => value.clone(),
+            Change::Add(entry) => {
+                let mut entries = match current.and_then(Value::as_array) {
+                    Some(entries) => entries.clone(),
+                    None if has_earlier_entries && self.key.side != Side::Deny => vec![REST.into()],
+                    None => Vec::new(),
+                };
+                entries.push(entry.as_str().into());
+                entries.into()
+            }
+        };
+        format!("{} = {}", self.key.name, toml_text(&value))
+    }
 }
 
 impl Grant {
-    /// The tool's own list for `key` lacks `entry`.
-    pub fn not_granted(&self, key: &'static Key, wanted: &str, entry: &str) -> Refusal {
-        let entries = self.own().entries(key).chain([entry]).collect();
-        self.needs(key, wanted, &entries)
-    }
-
     /// The tool's own `key` would have to be `value`.
     pub fn needs(&self, key: &'static Key, wanted: &str, value: &Value) -> Refusal {
-        let current = self.own().setting(key);
-        let rule = match current {
-            Some(setting) => format!("its grant is {setting} ({})", setting.source),
-            None => format!("it has no {} grant", key.name),
-        };
-        self.refusal(wanted, rule, self.remedy(key, current, value))
+        self.refuse(wanted, vec![self.differs(0, key, value.clone())], None)
     }
 
     /// `entry` of a deny list forbids it, in the tool's own layer or in a ceiling.
     pub fn denied_by(&self, setting: &Setting, entry: &str, wanted: &str) -> Refusal {
-        let Setting { key, source, .. } = setting;
-        let rule = format!("it matches {entry:?} in {} ({source})", key.name);
-        let remedy = if self.own().settings(key).any(|own| own == setting) {
-            self.remedy(key, Some(setting), &[format!("!{entry}")].into())
-        } else {
-            ceiling_remedy(setting)
-        };
-        self.refusal(wanted, rule, remedy)
+        let mut layers = self.layers();
+        let layer = layers.position(|layer| layer.settings(setting.key).any(|one| one == setting));
+        let obstacle = Obstacle::denial(layer.unwrap_or(0), setting, entry, &format!("!{entry}"));
+        self.refuse(wanted, vec![obstacle], None)
     }
 
-    /// A ceiling's `bound` does not reach that far.
+    /// A ceiling's `bound` forbids it outright.
     pub fn above_ceiling(&self, bound: &Setting, wanted: &str) -> Refusal {
-        let rule = format!("a ceiling sets {bound} ({})", bound.source);
-        self.refusal(wanted, rule, ceiling_remedy(bound))
+        let Source { file, line, .. } = &bound.source;
+        let advice = format!(
+            "That is a ceiling, which no grant passes.{} Whoever keeps {file} can change or remove line {line}.",
+            restart_note(file)
+        );
+        self.refusal(wanted, format!("a ceiling sets {bound} ({})", bound.source), advice, true)
     }
 
     /// Something that no registry line allows.
     pub fn never(&self, wanted: &str, reason: &str) -> Refusal {
-        self.refusal(wanted, reason.to_owned(), "No grant allows this.".to_owned())
+        self.refusal(wanted, reason.to_owned(), "No grant allows this.".to_owned(), false)
     }
 
-    fn refusal(&self, wanted: &str, rule: String, remedy: String) -> Refusal {
-        let (tool, wanted) = (self.tool().to_owned(), wanted.to_owned());
-        Refusal(Box::new(Parts { tool, wanted, rule, remedy }))
+    /// A layer's list for `key` lacks `entry`.
+    pub(crate) fn lacks(&self, layer: usize, key: &'static Key, entry: &str) -> Obstacle {
+        Obstacle::adding(layer, key, self.state_of(layer, key), entry)
     }
 
-    /// The lines that would set `key` to `value` in a table that outranks `current`.
-    fn remedy(&self, key: &Key, current: Option<&Setting>, value: &Value) -> String {
-        let Addressee { tool, profile, user_file, unbound_plugin } = &self.addressee;
-        let table = match current {
-            Some(setting) if setting.source.table.starts_with("profiles.") => {
-                format!("profiles.{profile}.tools.{tool}")
-            }
-            _ => format!("tools.{tool}"),
+    /// A layer's `key` would have to be `value`.
+    pub(crate) fn differs(&self, layer: usize, key: &'static Key, value: Value) -> Obstacle {
+        Obstacle { layer, key, rule: Some(self.state_of(layer, key)), change: Change::Set(value) }
+    }
+
+    fn state_of(&self, layer: usize, key: &Key) -> String {
+        match self.layer(layer).setting(key) {
+            Some(bound) if layer > 0 => format!("a ceiling sets {bound} ({})", bound.source),
+            Some(setting) => format!("its grant is {setting} ({})", setting.source),
+            None => format!("it has no {} grant", key.name),
+        }
+    }
+
+    /// Refuses for all of `obstacles`. `command` is a `toolcell allow` line that would clear those in
+    /// the tool's own layer.
+    pub(crate) fn refuse(
+        &self,
+        wanted: &str,
+        obstacles: Vec<Obstacle>,
+        command: Option<String>,
+    ) -> Refusal {
+        let (own, mut bounds): (Vec<_>, Vec<_>) =
+            obstacles.into_iter().partition(|obstacle| obstacle.layer == 0);
+        let is_short = own.iter().any(|obstacle| obstacle.rule.is_some());
+        let mut command = command;
+        if is_short {
+            // A table that bounds a custom tool is a ceiling only until the advice binds it.
+            let count = bounds.len();
+            bounds.retain(|bound| {
+                self.source_of(bound).is_none_or(|source| source.file != self.addressee.user_file)
+            });
+            command = command.filter(|_| bounds.len() == count);
+        }
+        // While a ceiling refuses, advice on the tool's own grant would change nothing.
+        let (named, advice) = match bounds.is_empty() {
+            true => (&own, self.own_advice(&own, command)),
+            false => (&bounds, self.ceiling_advice(&bounds, is_short)),
         };
-        let binding = unbound_plugin.as_ref().map(|plugin| format!("plugin = {plugin:?}\n"));
-        format!(
-            "To allow it, an admin adds to {user_file}:\n[{table}]\n{}{} = {}",
-            binding.unwrap_or_default(),
-            key.name,
-            toml_text(value),
-        )
+        let mut rules: Vec<&str> = named.iter().filter_map(|one| one.rule.as_deref()).collect();
+        rules.dedup();
+        self.refusal(wanted, rules.join(", and "), advice, !bounds.is_empty())
+    }
+
+    fn refusal(&self, wanted: &str, rule: String, advice: String, is_by_ceiling: bool) -> Refusal {
+        let (tool, wanted) = (self.tool().to_owned(), wanted.to_owned());
+        Refusal(Box::new(Parts { tool, wanted, rule, advice, is_by_ceiling }))
+    }
+
+    fn source_of(&self, obstacle: &Obstacle) -> Option<&Source> {
+        self.layer(obstacle.layer).setting(obstacle.key).map(|setting| &setting.source)
+    }
+
+    /// The lines for the user's file, in a table that outranks what the keys are now.
+    fn own_advice(&self, obstacles: &[Obstacle], command: Option<String>) -> String {
+        let Addressee { tool, profile, user_file, unbound_plugin, .. } = &self.addressee;
+        let is_in_profile =
+            obstacles.iter().any(|obstacle| self.addressee.set_by_profile.contains(&obstacle.key));
+        let (table, written) = match is_in_profile {
+            true => (
+                format!("profiles.{}.tools.{}", bare(profile), bare(tool)),
+                &self.addressee.profile_table,
+            ),
+            false => (format!("tools.{}", bare(tool)), &self.addressee.table),
+        };
+        let runs = command.map(|command| format!("runs `{command}`, or ")).unwrap_or_default();
+        let mut advice = format!("To allow it, an admin {runs}adds to {user_file}:\n[{table}]");
+        if let Some(written) = written {
+            advice += &format!(" # This table is there already, at line {}.", written.line);
+        }
+        if let Some(plugin) = unbound_plugin {
+            advice += &format!("\nplugin = {}", toml_text(&plugin.as_str().into()));
+        }
+        for obstacle in obstacles {
+            let mut settings = written.iter().flat_map(|written| &written.settings);
+            let current = settings.find(|setting| setting.key == obstacle.key);
+            let has_entries = self.own().entries(obstacle.key).next().is_some();
+            advice += &format!("\n{}", obstacle.line(current.map(|one| &one.value), has_entries));
+            if let Some(current) = current {
+                advice += &format!(" # This replaces the value at line {}.", current.source.line);
+            }
+        }
+        advice
+    }
+
+    fn ceiling_advice(&self, obstacles: &[Obstacle], is_grant_short: bool) -> String {
+        // A project's ceiling is there once for each version, and only the newest can be edited.
+        let mut changes: Vec<(&Setting, String)> = Vec::new();
+        for obstacle in obstacles {
+            let Some(bound) = self.layer(obstacle.layer).setting(obstacle.key) else { continue };
+            changes.retain(|(old, _)| {
+                (&old.source.file, &old.source.table, old.key)
+                    != (&bound.source.file, &bound.source.table, bound.key)
+            });
+            changes.push((bound, obstacle.line(Some(&bound.value), false)));
+        }
+        changes.sort_by_key(|(bound, _)| (&bound.source.file, &bound.source.table));
+        let mut advice = "That is a ceiling, which no grant passes.".to_owned();
+        if is_grant_short {
+            advice += " The tool's own grant falls short too, and the next refusal will say how.";
+        }
+        let mut notes = changes.iter().map(|(bound, _)| restart_note(&bound.source.file));
+        advice += notes.find(|note| !note.is_empty()).unwrap_or_default();
+        let mut last: Option<&Source> = None;
+        for (Setting { source, .. }, line) in &changes {
+            match last {
+                None => {
+                    advice += &format!(" To lift it, whoever keeps it sets in {}:", source.file)
+                }
+                Some(last) if last.file != source.file => {
+                    advice += &format!("\nAnd in {}:", source.file)
+                }
+                Some(_) => {}
+            }
+            if last.is_none_or(|last| (&last.file, &last.table) != (&source.file, &source.table)) {
+                advice += &format!("\n[{}]", source.table);
+            }
+            advice += &format!("\n{line}");
+            last = Some(source);
+        }
+        advice
     }
 }
 
-fn ceiling_remedy(setting: &Setting) -> String {
-    format!("That is a ceiling: only a change to {} lifts it.", setting.source.file)
+/// The refusal of a tool that `deny_tools` names at `source`.
+pub fn denied_tool(tool: &str, source: &Source) -> String {
+    format!(
+        "Refused: `{tool}` may not run: a ceiling has it in deny_tools ({source}). No grant or \
+         profile passes a ceiling.{} Whoever keeps that file can take it out of the list.",
+        restart_note(&source.file)
+    )
+}
+
+fn restart_note(file: &str) -> &'static str {
+    match Path::new(file).ends_with(".toolcell/registry.toml") {
+        true => " A server obeys a project's ceiling until it restarts, even if the file changes.",
+        false => "",
+    }
+}
+
+/// A name as one part of a table's name.
+fn bare(name: &str) -> String {
+    let is_bare = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    if is_bare { name.to_owned() } else { toml_text(&name.into()) }
 }

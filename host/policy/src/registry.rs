@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use crate::document::Tables;
+use crate::fs::{READ, WRITE};
 use crate::grant::PLUGIN;
-use crate::keys::{Shape, Side};
+use crate::keys::{Key, REST, Shape, Side};
 use crate::refusal::Addressee;
 use crate::{Document, Grant, HistoryLimits, Layer, PluginRule, Profile, Setting, Source};
 
@@ -41,7 +42,8 @@ impl Registry {
         let is_bound = tool.custom_plugin.is_none() || bound == tool.custom_plugin;
         // Any plugin could take a tool's name, so a table that does not name the plugin is a ceiling.
         let (mut own, mut unbound) = (Layer::default(), Layer::default());
-        for level in self.levels(profile) {
+        let levels = self.levels(profile);
+        for level in &levels {
             level.iter().flat_map(|tables| &tables.defaults).for_each(|setting| own.set(setting));
             for setting in level.iter().filter_map(|tables| tables.tools.get(tool.name)).flatten() {
                 if is_bound {
@@ -49,17 +51,81 @@ impl Registry {
                 } else if setting.key.side != Side::Entrust
                     || matches!(setting.key.shape, Shape::Choice(_))
                 {
-                    unbound.set(setting);
+                    // Until the table has a list of its own, "..." is what the tool has anyway.
+                    let mut setting = setting.clone();
+                    if setting.key.side != Side::Deny
+                        && setting.entries().any(|entry| entry == REST)
+                    {
+                        let earlier = unbound.setting(setting.key).or(own.setting(setting.key));
+                        setting.lay_over(earlier.map(|earlier| earlier.value.clone()));
+                    }
+                    unbound.set(&setting);
                 }
             }
         }
-        let addressee = Addressee {
+        let addressee = self.addressee(profile, tool, &levels, &own, is_bound);
+        let added = self.added_directories(&own);
+        let allowed: Vec<_> = (self.user.allowances.iter())
+            .map(|allowance| (allowance, allowance.settings_for(tool, &addressee.openings)))
+            .collect();
+        added.iter().for_each(|setting| own.set(setting));
+        let mut grant = Grant::new(addressee, own, unbound);
+        for (allowance, settings) in
+            allowed.into_iter().filter(|(_, settings)| !settings.is_empty())
+        {
+            grant.allow(allowance, settings);
+        }
+        self.ceilings.iter().fold(grant, Grant::under)
+    }
+
+    /// What `--add-dir` adds: wherever the tool has the workspace, it has those directories too.
+    fn added_directories(&self, own: &Layer) -> Vec<Setting> {
+        let added = &self.user.added_directories;
+        let lists = [&READ, &WRITE].into_iter().filter_map(|key| own.setting(key));
+        lists
+            .filter(|_| !added.is_empty())
+            .filter(|list| {
+                list.entries().any(|entry| entry.trim_end_matches('/') == "${workspace}")
+            })
+            .map(|list| {
+                let entries = list.entries().chain(added.iter().map(String::as_str));
+                Setting { value: entries.collect(), ..list.clone() }
+            })
+            .collect()
+    }
+
+    fn addressee(
+        &self,
+        profile: &Profile,
+        tool: ToolId<'_>,
+        levels: &[Vec<&Tables>],
+        own: &Layer,
+        is_bound: bool,
+    ) -> Addressee {
+        let name = profile.lineage.last().cloned().unwrap_or_default();
+        let of_profiles = levels[1..].iter().flatten().flat_map(|tables| {
+            tables.defaults.iter().chain(tables.tools.get(tool.name).into_iter().flatten())
+        });
+        let set_by_profile: Vec<&'static Key> = of_profiles.map(|setting| setting.key).collect();
+        let of_tool =
+            || levels.iter().flatten().filter_map(|tables| tables.tools.get(tool.name)).flatten();
+        let written = |tables: &Tables| tables.written.get(tool.name).cloned();
+        Addressee {
             tool: tool.name.to_owned(),
-            profile: profile.lineage.last().cloned().unwrap_or_default(),
-            user_file: self.user_file.clone(),
+            is_custom: tool.custom_plugin.is_some(),
             unbound_plugin: tool.custom_plugin.filter(|_| !is_bound).map(str::to_owned),
-        };
-        self.ceilings.iter().fold(Grant::new(addressee, own, unbound), Grant::under)
+            user_file: self.user_file.clone(),
+            is_file_named: self.user.is_named,
+            workspace: None,
+            table: written(&self.user.tables),
+            profile_table: self.user.profiles.get(&name).and_then(|table| written(&table.tables)),
+            profile: name,
+            openings: crate::allowance::Openings::of(own, &set_by_profile),
+            set_by_profile,
+            is_reader: of_tool().any(|setting| *setting.key == READ),
+            is_writer: of_tool()
+                .any(|setting| *setting.key == WRITE && setting.entries().count() > 0),
+        }
     }
 
     /// The `plugin` key that binds a tool's name, if there is one.

@@ -25,6 +25,9 @@ impl Request {
             let name = format!("{prefix}{name}");
             match (keys::find(&name), value) {
                 (Some(key), _) if key.side == Side::Allow => {
+                    if parts(value).iter().any(|entry| entry == keys::REST) {
+                        return Err(format!("a plugin cannot ask for \"...\" in `{name}`"));
+                    }
                     key.check(value)?;
                     if parts(value).iter().any(|entry| entry.starts_with('!')) {
                         return Err(format!("a plugin cannot ask for a negation in `{name}`"));

@@ -31,6 +31,16 @@ pub fn json_schema() -> Value {
         "version": { "type": "string", "description": "A semver requirement on the version that the plugin declares." },
         "sha256": { "type": "string", "pattern": "^[0-9a-fA-F]{64}$", "description": "The only component that may run under this name." },
     }));
+    let text = |about: &str| json!({ "type": "string", "description": about });
+    let allowance = closed(json!({
+        "read": text("A file or directory that may be read."),
+        "write": text("A file or directory that may be read and written."),
+        "host": text("A host that may be reached, with an optional port."),
+        "env": text("A variable that programs inherit."),
+        "workspace": text("The only workspace in which this holds."),
+        "tool": text("The only tool for which this holds."),
+        "plugin": text("The plugin that has the tool, if it is a custom one."),
+    }));
     let mut schema = json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "toolcell registry",
@@ -42,6 +52,8 @@ pub fn json_schema() -> Value {
             "deny_tools": described(&NAMES, "In a ceiling: tools that cannot be called."),
             "defaults": grant,
             "tools": tools,
+            "grants": named(&grant),
+            "allow": { "type": "array", "items": allowance },
             "profiles": named(&profile),
             "plugins": named(&plugin),
             "history": closed(json!({
@@ -55,7 +67,8 @@ pub fn json_schema() -> Value {
 }
 
 fn grant_schema() -> Value {
-    let mut properties = json!({});
+    let mut properties =
+        json!({ "use": described(&NAMES, "Grants of this file whose keys this table takes.") });
     for key in keys::all() {
         let schema = described(&key.shape, key.about);
         match key.name.split_once('.') {
@@ -79,6 +92,9 @@ fn described(shape: &Shape, about: &str) -> Value {
         Shape::Count(most) => json!({ "type": "integer", "minimum": 1, "maximum": most }),
         Shape::Other(_, schema) => schema(),
     };
+    if schema["items"]["type"] == "object" {
+        schema["items"] = json!({ "anyOf": [schema["items"].take(), { "const": keys::REST }] });
+    }
     schema["description"] = about.into();
     schema
 }

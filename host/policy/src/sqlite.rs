@@ -64,17 +64,16 @@ impl Grant {
         let (verb, level) =
             if access == Access::Read { ("read", READ) } else { ("write", READ_WRITE) };
         let wanted = format!("{verb} the database `{label}`");
-        let own = self.own().setting(&SQLITE);
-        if !own.is_some_and(|own| allows(own, label, access)) {
-            let mut table = own.map_or_else(|| json!({}), |own| own.value.clone());
-            table[label] = level.into();
-            return Err(self.needs(&SQLITE, &wanted, &table));
-        }
-        let mut bounds = self.ceilings().iter().filter_map(|layer| layer.setting(&SQLITE));
-        match bounds.find(|bound| !allows(bound, label, access)) {
-            Some(bound) => Err(self.above_ceiling(bound, &wanted)),
-            None => Ok(()),
-        }
+        let short = self.short_layers(&SQLITE, |setting| allows(setting, label, access));
+        let obstacles: Vec<_> = short
+            .map(|layer| {
+                let current = self.layer(layer).setting(&SQLITE);
+                let mut table = current.map_or_else(|| json!({}), |current| current.value.clone());
+                table[label] = level.into();
+                self.differs(layer, &SQLITE, table)
+            })
+            .collect();
+        if obstacles.is_empty() { Ok(()) } else { Err(self.refuse(&wanted, obstacles, None)) }
     }
 
     /// Whether the tool may write any database at all.

@@ -167,9 +167,15 @@ fn drive<T>(
 fn explain(error: &wasmtime::Error, instance: &Instance) -> String {
     let cause = error.root_cause().to_string();
     if instance.memory.was_refused {
+        let limit = instance.memory.allowance.limit >> 20;
+        let advice = instance
+            .call
+            .as_ref()
+            .map(|call| call.grant().advice_on(toolcell_policy::Limit::Memory));
+        let advice = advice.filter(|advice| !advice.is_empty()).map(|advice| format!(". {advice}"));
         format!(
-            "it ran out of memory: the limit is {} MiB (limits.memory_mb)",
-            instance.memory.allowance.limit >> 20
+            "it ran out of memory: the limit is {limit} MiB (limits.memory_mb){}",
+            advice.unwrap_or_default()
         )
     } else if error.downcast_ref::<Trap>() == Some(&Trap::StackOverflow) {
         "it overflowed its stack".to_owned()

@@ -2,6 +2,7 @@
 //! environment, arguments or sockets.
 
 mod http;
+mod mounts;
 
 use std::io;
 use std::pin::Pin;
@@ -25,10 +26,12 @@ pub(crate) struct Wasi {
     context: WasiCtx,
     http: WasiHttpCtx,
     hooks: http::Hooks,
+    directories: mounts::Directories,
 }
 
 pub(crate) fn link(linker: &mut Linker<Instance>) -> wasmtime::Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
+    mounts::link(linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)
 }
 
@@ -42,7 +45,7 @@ impl Wasi {
     pub fn for_call(call: &Arc<Call>) -> Result<Self, Failure> {
         let rules = &call.invocation.rules;
         let output = Captured(call.invocation.monitor.clone());
-        let mut builder = builder();
+        let (mut builder, mut directories) = (builder(), mounts::Directories::default());
         builder.stdout(output.clone()).stderr(output);
         for mount in rules.mounts().map_err(|refusal| call.refuse(&refusal))? {
             let shown = call.files.show(&mount);
@@ -55,6 +58,7 @@ impl Wasi {
             let mut names = vec![mount.to_string_lossy().into_owned(), shown.clone()];
             names.dedup();
             for name in names {
+                directories.mounts.insert(name.clone(), mount.clone());
                 builder
                     .preopened_dir(&mount, name, FsPerms::ReadOnly)
                     .map_err(|error| cannot(error.to_string()))?;
@@ -65,12 +69,18 @@ impl Wasi {
             context: builder.build(),
             http: WasiHttpCtx::new(),
             hooks: http::Hooks(Some(call.clone())),
+            directories,
         })
     }
 
     /// For `describe`.
     fn bare() -> Self {
-        Self { context: builder().build(), http: WasiHttpCtx::new(), hooks: http::Hooks(None) }
+        Self {
+            context: builder().build(),
+            http: WasiHttpCtx::new(),
+            hooks: http::Hooks(None),
+            directories: mounts::Directories::default(),
+        }
     }
 }
 

@@ -1,12 +1,13 @@
 //! The plugins and the registry at one moment, and what they offer under a profile.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::Semaphore;
+pub(crate) use toolcell_policy::denied_tool as denied_by_ceiling;
 use toolcell_policy::{
-    Document, FsRules, Grant, Places, Profile, Registry, Source, ToolId, did_you_mean,
+    Document, FsRules, Grant, Limit, Places, Profile, Registry, Source, ToolId, did_you_mean,
 };
 use toolcell_runtime::{Description, Plugin, lock};
 
@@ -245,15 +246,21 @@ impl Offered {
         ceilings.iter().find_map(|ceiling| ceiling.denial(&self.spec.name))
     }
 
-    /// The grant under the workspace's `ceilings`.
-    pub fn grant_under(&self, ceilings: &[Document]) -> Grant {
-        ceilings.iter().fold(Grant::clone(&self.grant), Grant::under)
+    /// The grant with what the user has allowed in a workspace, under that workspace's `ceilings`.
+    pub fn grant_under(&self, workspace: &Path, ceilings: &[Document]) -> Grant {
+        ceilings.iter().fold(Grant::clone(&self.grant).in_workspace(workspace), Grant::under)
+    }
+
+    /// How to raise a limit that a call has just run into.
+    pub(crate) fn advice_on(&self, limit: Limit) -> String {
+        let compiled = lock(&self.rules);
+        compiled.as_ref().map_or(&self.grant, |(_, rules)| rules.grant()).advice_on(limit)
     }
 
     /// The grant in a workspace; none if its ceilings do not let the tool run.
     pub(crate) fn grant_in(&self, workspace: &Workspace) -> Option<Grant> {
         let ceilings = workspace.ceilings().ok()?;
-        self.denial(&ceilings).is_none().then(|| self.grant_under(&ceilings))
+        self.denial(&ceilings).is_none().then(|| self.grant_under(&workspace.path, &ceilings))
     }
 
     /// The grant under the workspace's `ceilings`, compiled.
@@ -262,16 +269,12 @@ impl Offered {
         match &*cached {
             Some((versions, rules)) if *versions >= ceilings.len() => rules.clone(),
             _ => {
-                let grant = self.grant_under(ceilings);
-                let rules = Arc::new(toolcell_fs::rules(grant.into(), places.clone()));
+                let grant = self.grant_under(&places.workspace, ceilings);
+                let rules = toolcell_fs::rules(grant.into(), places.clone());
+                let rules = Arc::new(rules.knowing(|path| path.symlink_metadata().is_ok()));
                 *cached = Some((ceilings.len(), rules.clone()));
                 rules
             }
         }
     }
-}
-
-/// The refusal of a tool that `deny_tools` names at `source`.
-pub(crate) fn denied_by_ceiling(tool: &str, source: &Source) -> String {
-    format!("Refused: `{tool}` may not run: a ceiling has it in deny_tools ({source}).")
 }

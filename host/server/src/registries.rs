@@ -47,6 +47,7 @@ pub(crate) struct Files {
     built_in: Arc<Document>,
     user: File,
     ceilings: Vec<File>,
+    added_directories: Vec<String>,
 }
 
 struct File {
@@ -77,6 +78,7 @@ impl Files {
                 .into_iter()
                 .chain(named)
                 .collect(),
+            added_directories: Vec::new(),
         }
     }
 
@@ -96,9 +98,10 @@ impl Files {
     }
 
     fn registry(&self) -> Registry {
+        let user = self.user.document().unwrap_or_default();
         Registry {
             built_in: self.built_in.clone(),
-            user: self.user.document().unwrap_or_default(),
+            user: user.with_flags(self.user.must_exist, self.added_directories.clone()),
             user_file: self.user.path.to_string_lossy().into(),
             ceilings: self.ceilings.iter().filter_map(File::document).collect(),
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolcell_policy::{Limits, MAX_OUTPUT_CHARS};
+use toolcell_policy::{Limit, Limits, MAX_OUTPUT_CHARS};
 use toolcell_runtime::{Content, Failure, Image, Monitor, StopReason};
 
 use crate::{Offered, Session};
@@ -133,26 +133,28 @@ impl Reply {
             Err(Failure::Unloadable(error)) => {
                 (Verdict::Crashed, format!("The plugin `{plugin}` cannot be loaded: {error}."))
             }
-            Err(Failure::Crashed(how)) => (
-                Verdict::Crashed,
-                cut_short(format!("`{name}` of the plugin `{plugin}` failed: {how}.")),
-            ),
+            Err(Failure::Crashed(how)) => {
+                // Advice on a limit ends in lines of TOML, which take no full stop.
+                let stop = if how.contains('\n') { "" } else { "." };
+                (
+                    Verdict::Crashed,
+                    cut_short(format!("`{name}` of the plugin `{plugin}` failed: {how}{stop}")),
+                )
+            }
             Err(Failure::Stopped(StopReason::Cancelled)) => {
                 (Verdict::Cancelled, cut_short(format!("`{name}` was cancelled.")))
             }
             Err(Failure::Stopped(StopReason::Timeout)) => {
                 let seconds = limits.timeout.as_secs();
-                let key = if limits.timeout < granted.timeout {
-                    "timeout_sec"
+                let (key, advice) = if limits.timeout < granted.timeout {
+                    ("timeout_sec", String::new())
                 } else {
-                    "limits.timeout_sec"
+                    ("limits.timeout_sec", tool.advice_on(Limit::Time))
                 };
-                (
-                    Verdict::Timeout,
-                    cut_short(format!(
-                        "`{name}` timed out after {seconds} s ({key}) and was stopped."
-                    )),
-                )
+                let head = format!(
+                    "`{name}` timed out after {seconds} s ({key}) and was stopped. {advice}"
+                );
+                (Verdict::Timeout, cut_short(head.trim_end().to_owned()))
             }
         };
         let text = if text.trim().is_empty() {

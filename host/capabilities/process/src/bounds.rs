@@ -155,13 +155,16 @@ impl Bounds {
         {
             return None;
         }
-        Some(advice(rules, path, "reach", "fs.read (fs.write to change it)"))
+        Some(advice(rules, path, "reach", Access::Read))
     }
 
     /// Why a program cannot make or change this resolved path, if it cannot.
     pub fn why_unwritable(&self, rules: &ProcessRules, path: &Path) -> Option<String> {
         let Some(region) = self.write.iter().find(|region| region.covers(path)) else {
-            return Some(advice(rules, path, "write", "fs.write"));
+            // A directory on PATH is writable only when it is named whole.
+            let mut holes = self.write.iter().flat_map(|region| &region.holes);
+            let hole = holes.find(|hole| path.starts_with(hole)).map(PathBuf::as_path);
+            return Some(advice(rules, hole.unwrap_or(path), "write", Access::Write));
         };
         let directory = path.ancestors().skip(1).find(|directory| directory.exists())?;
         let hole = region.holes.iter().find(|hole| hole.starts_with(directory))?;
@@ -174,7 +177,7 @@ impl Bounds {
     }
 }
 
-fn advice(rules: &ProcessRules, path: &Path, verb: &str, key: &str) -> String {
+fn advice(rules: &ProcessRules, path: &Path, verb: &str, access: Access) -> String {
     let (places, tool, shown) = (rules.0.places(), rules.grant().tool(), path.display());
     if places.private.iter().chain(&places.unwritable).any(|own| path.starts_with(own)) {
         return format!(
@@ -186,11 +189,8 @@ fn advice(rules: &ProcessRules, path: &Path, verb: &str, key: &str) -> String {
     } else {
         ""
     };
-    format!(
-        "programs of `{tool}` may not {verb} {shown}.{temporary} To allow it, an admin adds {:?} or its directory to \
-         {key} under [tools.{tool}]; `toolcell explain {tool}` shows the list.",
-        places.abbreviate(path),
-    )
+    let advice = rules.0.advice_for_programs(access, path);
+    format!("programs of `{tool}` may not {verb} {shown}.{temporary} {advice}")
 }
 
 /// The roots, and their counterparts in directories that an inherited variable has moved. A ceiling

@@ -54,11 +54,7 @@ pub fn obstacle(rules: &ProcessRules, output: &str) -> Option<String> {
 
 fn cause(rules: &ProcessRules, bounds: &Bounds, line: &str, before: &[&str]) -> Option<String> {
     let (tool, lower) = (rules.grant().tool(), line.to_lowercase());
-    let offline = || {
-        format!(
-            "programs of `{tool}` have no network. An admin allows it with process.network = \"any\"."
-        )
-    };
+    let offline = || format!("programs of `{tool}` have no network. {}", rules.advice_on_network());
     let sockets =
         || format!("programs of `{tool}` may connect only to the Unix sockets in process.sockets.");
     let blocked = |path: PathBuf| {

@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use toolcell_policy::keys::{self, Side};
-
-use toolcell_policy::{Document, ProcessRules, did_you_mean, json_schema};
+use toolcell_policy::{
+    Document, Grant, Places, ProcessRules, Profile, Registry, ToolId, did_you_mean, json_schema,
+};
 use toolcell_server::{Catalog, Offer, Offered, PluginState};
 
 use super::Exit;
@@ -53,14 +54,14 @@ impl Check {
                 _ => warnings.extend(troubles),
             }
         }
+        // Outside a project, what is said of programs holds for any workspace.
+        let places = workspace
+            .map(|workspace| catalog.places(&session.host.options.locations, workspace).clone())
+            .unwrap_or_default();
+        warnings.extend(lost_workspace(&catalog, &places));
         for tool in &offer.tools {
-            let grant = tool.grant_under(&ceilings);
-            // Outside a project, what is said of programs holds for any workspace.
-            let places = workspace.map(|workspace| {
-                catalog.places(&session.host.options.locations, workspace).clone()
-            });
-            let programs = ProcessRules(tool.rules(&places.unwrap_or_default(), &ceilings));
-            let found = risks(&grant, tool.loaded.plugin.is_custom())
+            let programs = ProcessRules(tool.rules(&places, &ceilings));
+            let found = risks(programs.grant(), tool.loaded.plugin.is_custom())
                 .into_iter()
                 .chain(toolcell_process::warnings(&programs))
                 .chain(loose_ends(&catalog, &offer, tool));
@@ -143,6 +144,46 @@ fn idle_rules(catalog: &Catalog, offer: &Offer, workspace: Option<&Path>) -> BTr
                 setting.source
             )
         }));
+    }
+    found
+}
+
+/// The user's lists that take the whole workspace from a built-in tool while naming other places. That
+/// is what a forgotten `"..."` looks like, unlike an empty list or one that names a part of the workspace.
+fn lost_workspace(catalog: &Catalog, places: &Places) -> BTreeSet<String> {
+    let (registry, mut found) = (&*catalog.registry, BTreeSet::new());
+    let built_in = Registry { user: Document::default(), ..registry.clone() };
+    let is_near = |entry: &str| {
+        let root = places.expand(entry).filter(|_| places.workspace.has_root());
+        entry.starts_with("${workspace}")
+            || root.is_some_and(|root| {
+                root.starts_with(&places.workspace) || places.workspace.starts_with(root)
+            })
+    };
+    let has_workspace = |grant: &Grant, lists: &[&str]| {
+        let mut lists = lists.iter().filter_map(|name| keys::find(name));
+        lists.any(|key| grant.own().entries(key).any(is_near))
+    };
+    let profiles = registry.profile_names().into_iter();
+    let profiles = profiles.filter_map(|name| registry.profile(Some(name)).ok());
+    for profile in profiles.chain([Profile::none()]) {
+        for spec in catalog.built_ins.iter().flat_map(|loaded| &loaded.manifest.tools) {
+            let tool = ToolId { name: &spec.name, custom_plugin: None };
+            let (before, after) = (built_in.grant(&profile, tool), registry.grant(&profile, tool));
+            for lists in [&["fs.write"][..], &["fs.read", "fs.write"]] {
+                let list = keys::find(lists[0]).and_then(|key| after.own().setting(key));
+                let Some(list) = list.filter(|list| list.entries().next().is_some()) else {
+                    continue;
+                };
+                if has_workspace(&before, lists) && !has_workspace(&after, lists) {
+                    found.insert(format!(
+                        "{list} ({}) replaces the earlier list, and so drops the workspace. To add to \
+                         that list, put \"...\" in this one",
+                        list.source
+                    ));
+                }
+            }
+        }
     }
     found
 }

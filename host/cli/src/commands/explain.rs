@@ -56,7 +56,7 @@ impl Explain {
                         "It may not run here: a ceiling has it in deny_tools ({source})."
                     ));
                 }
-                grant = tool.grant_under(&ceilings);
+                grant = tool.grant_under(&workspace.path, &ceilings);
                 places = catalog.places(&session.host.options.locations, workspace).clone();
             }
             Err(fault) => complain(&fault),

@@ -1,24 +1,23 @@
 //! From TOML to a [`Document`], refusing whatever would not be enforced.
 
+mod grants;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{
-    Document, ParseError, PluginRule, ProfileTable, Role, Setting, Source, Tables, VERSION,
-};
-use crate::grant::{PLUGIN, SETTINGS};
-use crate::keys::{self, Shape};
-
-use crate::{did_you_mean, schema};
+use super::{Document, ParseError, PluginRule, ProfileTable, Role, Setting, Source, VERSION};
+use crate::keys::{REST, Shape};
+use crate::{Allowance, AllowanceKind, did_you_mean, schema};
 
 type Result<T> = std::result::Result<T, ParseError>;
 
 pub(super) fn parse(file: &str, text: &str, role: Role) -> Result<Document> {
     let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
-    let parser = Parser { file: file.into(), line_ends, role };
+    let mut parser = Parser { file: file.into(), line_ends, role, grants: BTreeMap::new() };
     let root = DeTable::parse(text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
         parser.error_at(offset, format!("not valid TOML: {}", error.message()))
@@ -33,6 +32,8 @@ struct Parser {
     file: Arc<str>,
     line_ends: Vec<usize>,
     role: Role,
+    /// The settings of each `[grants.NAME]`.
+    grants: BTreeMap<String, Vec<Setting>>,
 }
 
 /// A key of some table, with its value.
@@ -52,7 +53,7 @@ fn items<'a>(table: &'a DeTable<'a>) -> impl Iterator<Item = Item<'a>> {
 }
 
 impl Parser {
-    fn document(&self, root: &DeTable<'_>) -> Result<Document> {
+    fn document(&mut self, root: &DeTable<'_>) -> Result<Document> {
         // A newer format may have keys that this one lacks, so its version is the better complaint.
         if let Some(item) = items(root).find(|item| item.name == "version")
             && json(item.value) != VERSION
@@ -61,13 +62,17 @@ impl Parser {
             let message = format!("this toolcell reads `version = {VERSION}`, not {found}");
             return Err(self.error(item, message));
         }
+        if let Some(item) = items(root).find(|item| item.name == "grants") {
+            self.grants = self.named_grants(item)?;
+        }
         let mut document = Document::default();
         for item in items(root) {
             match (item.name, self.role) {
-                ("version", _) => {}
+                ("version" | "grants", _) => {}
                 ("defaults" | "tools", _) => self.tables(item, "", &mut document.tables)?,
                 ("deny_tools", Role::Ceiling) => {
-                    let (names, source) = self.names(item, "")?;
+                    let (mut names, source) = self.names(item, "")?;
+                    names.retain(|name| name != REST);
                     if names.iter().any(|name| name == "toolbox") {
                         return Err(self.error(item, NO_TOOLBOX_RULES));
                     }
@@ -87,12 +92,16 @@ impl Parser {
                     }
                 }
                 ("history", Role::Registry) => self.history(item, &mut document)?,
+                ("allow", Role::Registry) => document.allowances = self.allowances(item)?,
                 ("deny_tools", Role::Registry) => {
                     let message =
                         "`deny_tools` belongs in a ceiling; a profile's `allow` picks tools";
                     return Err(self.error(item, message));
                 }
-                ("default_profile" | "profiles" | "plugins" | "history", Role::Ceiling) => {
+                (
+                    "default_profile" | "profiles" | "plugins" | "history" | "allow",
+                    Role::Ceiling,
+                ) => {
                     return Err(self.not_in_ceiling(item));
                 }
                 (_, Role::Registry) => {
@@ -101,6 +110,8 @@ impl Parser {
                         "default_profile",
                         "defaults",
                         "tools",
+                        "grants",
+                        "allow",
                         "profiles",
                         "plugins",
                         "history",
@@ -111,7 +122,7 @@ impl Parser {
                     return Err(self.unknown(
                         item,
                         "",
-                        &["version", "defaults", "tools", "deny_tools"],
+                        &["version", "defaults", "tools", "grants", "deny_tools"],
                     ));
                 }
             }
@@ -119,62 +130,49 @@ impl Parser {
         Ok(document)
     }
 
-    /// Reads a `defaults` or `tools` item that stands under `prefix`.
-    fn tables(&self, item: Item<'_>, prefix: &str, tables: &mut Tables) -> Result<()> {
-        if item.name == "defaults" {
-            let table = format!("{prefix}defaults").into();
-            self.settings(item, &table, "", &mut tables.defaults)?;
-            return match tables.defaults.iter().find(|setting| *setting.key == PLUGIN) {
-                Some(setting) => Err(ParseError {
-                    file: self.file.to_string(),
-                    line: setting.source.line,
-                    message: "`plugin` binds one tool, so it belongs in [tools.NAME]".to_owned(),
-                }),
-                None => Ok(()),
-            };
-        }
-        for tool in self.table(item)? {
-            let table = format!("{prefix}tools.{}", tool.name).into();
-            if tool.name == "toolbox" {
-                return Err(self.error(tool, NO_TOOLBOX_RULES));
-            }
-            if tool.name.contains('*') {
-                return Err(self.error(tool, "tool names have no wildcards; use [defaults]"));
-            }
-            self.settings(tool, &table, "", tables.tools.entry(tool.name.to_owned()).or_default())?;
-        }
-        Ok(())
+    fn allowances(&self, parent: Item<'_>) -> Result<Vec<Allowance>> {
+        let tables =
+            parent.value.as_array().ok_or_else(|| self.wrong(parent, "[[allow]] tables"))?;
+        let item = |table: &'_ Spanned<DeValue<'_>>| {
+            self.allowance(Item {
+                name: "allow",
+                offset: table.span().start,
+                value: table.get_ref(),
+            })
+        };
+        tables.iter().map(item).collect()
     }
 
-    /// Collects the settings below `parent`, whose dotted names start with `prefix`.
-    fn settings(
-        &self,
-        parent: Item<'_>,
-        table: &Arc<str>,
-        prefix: &str,
-        settings: &mut Vec<Setting>,
-    ) -> Result<()> {
+    fn allowance(&self, parent: Item<'_>) -> Result<Allowance> {
+        let (mut rules, mut workspace, mut tool, mut plugin) = (Vec::new(), None, None, None);
         for item in self.table(parent)? {
-            let name = format!("{prefix}{}", item.name);
-            let group = format!("{name}.");
-            if let Some(key) = keys::find(&name) {
-                if self.role == Role::Ceiling && [&SETTINGS, &PLUGIN].contains(&key) {
-                    return Err(self.not_in_ceiling(item));
+            match (item.name, AllowanceKind::named(item.name)) {
+                (_, Some(kind)) => rules.push((kind, item)),
+                ("workspace", _) => {
+                    let path = std::path::PathBuf::from(self.string(item)?);
+                    if !path.has_root() {
+                        return Err(self.wrong(item, "an absolute path"));
+                    }
+                    workspace = Some(path);
                 }
-                let value = json(item.value);
-                key.check(&value).map_err(|fault| self.error(item, fault))?;
-                settings.push(Setting { key, value, source: self.source(item, table.clone()) });
-            } else if keys::all().any(|key| key.name.starts_with(&group)) {
-                self.settings(item, table, &group, settings)?;
-            } else {
-                // A misspelt group is matched best together with the key inside it.
-                let inner = item.value.as_table().and_then(|inner| items(inner).next());
-                let name = inner.map_or(name, |inner| format!("{group}{}", inner.name));
-                let known: Vec<_> = keys::all().map(|key| key.name).collect();
-                return Err(self.unknown(Item { name: &name, ..item }, table, &known));
+                ("tool", _) => tool = Some(self.string(item)?),
+                ("plugin", _) => plugin = Some(self.string(item)?),
+                _ => {
+                    let known = ["read", "write", "host", "env", "workspace", "tool", "plugin"];
+                    return Err(self.unknown(item, "[allow]", &known));
+                }
             }
         }
-        Ok(())
+        let [(kind, item)] = rules[..] else {
+            let message = "each [[allow]] holds exactly one of `read`, `write`, `host` and `env`";
+            return Err(self.error(parent, message));
+        };
+        if plugin.is_some() && tool.is_none() {
+            return Err(self.error(parent, "`plugin` in [[allow]] needs a `tool` beside it"));
+        }
+        let entry = self.string(item)?;
+        kind.check(&entry).map_err(|fault| self.error(item, fault))?;
+        Ok(Allowance { kind, entry, workspace, tool, plugin, source: self.source(item, "[allow]") })
     }
 
     fn profile(&self, parent: Item<'_>) -> Result<ProfileTable> {

@@ -1,0 +1,187 @@
+//! The tables that hold a grant's keys: `[defaults]`, `[tools.NAME]` and `[grants.NAME]`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Item, NO_TOOLBOX_RULES, Parser, Result, items, json};
+use crate::document::{Tables, Written};
+use crate::grant::{PLUGIN, SETTINGS};
+use crate::keys::{self, Key, REST, Side};
+use crate::{ParseError, Role, Setting, did_you_mean};
+
+const USE: &str = "use";
+
+impl Parser {
+    /// Reads every `[grants.NAME]`.
+    pub(super) fn named_grants(&self, parent: Item<'_>) -> Result<BTreeMap<String, Vec<Setting>>> {
+        let mut grants = BTreeMap::new();
+        for grant in self.table(parent)? {
+            if let Some(item) = self.table(grant)?.find(|item| item.name == USE) {
+                return Err(self.error(item, "a grant cannot use another; let the tool use both"));
+            }
+            let settings = self.own_settings(grant, &format!("grants.{}", grant.name).into())?;
+            self.refuse_binding(&settings)?;
+            grants.insert(grant.name.to_owned(), settings);
+        }
+        Ok(grants)
+    }
+
+    /// Reads a `defaults` or `tools` item that stands under `prefix`.
+    pub(super) fn tables(&self, item: Item<'_>, prefix: &str, tables: &mut Tables) -> Result<()> {
+        if item.name == "defaults" {
+            let table = format!("{prefix}defaults").into();
+            let own = self.own_settings(item, &table)?;
+            self.refuse_binding(&own)?;
+            tables.defaults = self.expanded(item, &table, &own)?;
+            return Ok(());
+        }
+        for tool in self.table(item)? {
+            let table = format!("{prefix}tools.{}", tool.name).into();
+            if tool.name == "toolbox" {
+                return Err(self.error(tool, NO_TOOLBOX_RULES));
+            }
+            if tool.name.contains('*') {
+                return Err(self.error(tool, "tool names have no wildcards; use [defaults]"));
+            }
+            let settings = self.own_settings(tool, &table)?;
+            tables.tools.insert(tool.name.to_owned(), self.expanded(tool, &table, &settings)?);
+            let written = Written { line: self.line(tool.offset), settings };
+            tables.written.insert(tool.name.to_owned(), written.into());
+        }
+        Ok(())
+    }
+
+    /// The settings of the grants that a table uses, with its `own` laid over them.
+    fn expanded(
+        &self,
+        parent: Item<'_>,
+        table: &Arc<str>,
+        own: &[Setting],
+    ) -> Result<Vec<Setting>> {
+        let mut settings = Vec::new();
+        if let Some(item) = self.table(parent)?.find(|item| item.name == USE) {
+            for name in self.names(item, table)?.0 {
+                let Some(grant) = self.grants.get(&name) else {
+                    let hint = did_you_mean(&name, self.grants.keys().map(String::as_str));
+                    let message = format!("this file has no [grants.{name}] to use.{hint}");
+                    return Err(self.error(item, message));
+                };
+                for mut setting in grant.iter().cloned() {
+                    setting.source.table = table.clone();
+                    if let Some(earlier) = take(&mut settings, setting.key) {
+                        join(&mut setting, earlier.value);
+                    }
+                    settings.push(setting);
+                }
+            }
+        }
+        for mut setting in own.iter().cloned() {
+            match take(&mut settings, setting.key) {
+                // A list that takes authority away accumulates, here as everywhere.
+                Some(used) if setting.key.side == Side::Deny => join(&mut setting, used.value),
+                Some(used) => setting.lay_over(Some(used.value)),
+                None => {}
+            }
+            settings.push(setting);
+        }
+        if self.role == Role::Ceiling {
+            self.settle_ceiling(&mut settings)?;
+        }
+        Ok(settings)
+    }
+
+    /// A ceiling lies over nothing, so a `"..."` that is left in one would have no meaning.
+    fn settle_ceiling(&self, settings: &mut [Setting]) -> Result<()> {
+        for setting in settings {
+            if setting.key.side != Side::Deny && setting.entries().any(|entry| entry == REST) {
+                let message = format!(
+                    "a ceiling names all that it allows, so \"...\" stands for nothing in `{}`",
+                    setting.key.name
+                );
+                return Err(self.error_in(setting, message));
+            }
+            setting.lay_over(None);
+        }
+        Ok(())
+    }
+
+    fn refuse_binding(&self, settings: &[Setting]) -> Result<()> {
+        match settings.iter().find(|setting| *setting.key == PLUGIN) {
+            Some(setting) => Err(self.error_in(
+                setting,
+                "`plugin` binds one tool, so it belongs in [tools.NAME]".to_owned(),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn error_in(&self, setting: &Setting, message: String) -> ParseError {
+        ParseError { file: self.file.to_string(), line: setting.source.line, message }
+    }
+
+    fn own_settings(&self, parent: Item<'_>, table: &Arc<str>) -> Result<Vec<Setting>> {
+        let mut settings = Vec::new();
+        self.collect(parent, table, "", &mut settings)?;
+        Ok(settings)
+    }
+
+    /// Collects the settings below `parent`, whose dotted names start with `prefix`.
+    fn collect(
+        &self,
+        parent: Item<'_>,
+        table: &Arc<str>,
+        prefix: &str,
+        settings: &mut Vec<Setting>,
+    ) -> Result<()> {
+        for item in self.table(parent)? {
+            let name = format!("{prefix}{}", item.name);
+            let group = format!("{name}.");
+            if let Some(key) = keys::find(&name) {
+                if self.role == Role::Ceiling && [&SETTINGS, &PLUGIN].contains(&key) {
+                    return Err(self.not_in_ceiling(item));
+                }
+                let value = json(item.value);
+                check(key, &value).map_err(|fault| self.error(item, fault))?;
+                settings.push(Setting::new(key, value, self.source(item, table.clone())));
+            } else if keys::all().any(|key| key.name.starts_with(&group)) {
+                self.collect(item, table, &group, settings)?;
+            } else if name != USE {
+                // A misspelt group is matched best together with the key inside it.
+                let inner = item.value.as_table().and_then(|inner| items(inner).next());
+                let name = inner.map_or(name, |inner| format!("{group}{}", inner.name));
+                let known: Vec<_> = keys::all().map(|key| key.name).chain([USE]).collect();
+                return Err(self.unknown(Item { name: &name, ..item }, table, &known));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Checks a value, apart from any `"..."` in it.
+fn check(key: &Key, value: &Value) -> std::result::Result<(), String> {
+    match value.as_array().filter(|entries| entries.iter().any(|entry| entry == REST)) {
+        Some(entries) => {
+            key.check(&entries.iter().filter(|entry| *entry != REST).cloned().collect())
+        }
+        None => key.check(value),
+    }
+}
+
+fn take(settings: &mut Vec<Setting>, key: &Key) -> Option<Setting> {
+    let index = settings.iter().position(|setting| setting.key == key)?;
+    Some(settings.remove(index))
+}
+
+/// Puts the entries of an `earlier` list in front of the setting's own. Other values merge as usual.
+fn join(setting: &mut Setting, earlier: Value) {
+    match (&mut setting.value, earlier) {
+        (Value::Array(entries), Value::Array(mut joined)) => {
+            joined.retain(|old| !entries.contains(old));
+            joined.append(entries);
+            *entries = joined;
+        }
+        (_, earlier) => setting.lay_over(Some(earlier)),
+    }
+}
