@@ -88,3 +88,41 @@ fn what_is_doubtful_is_named() {
         assert_has(&client.call("echo", given).err(), &["`echo` did not run", expected]);
     }
 }
+
+#[test]
+fn only_a_name_that_is_near_is_suggested() {
+    let sandbox = Sandbox::new();
+    let names =
+        ["include_ignored", "exclude", "cursor", "port", "max_depth", "old_string", "recursive"];
+    let mut properties: Value =
+        names.map(|name| (name, json!({ "type": "string" }))).into_iter().collect();
+    properties["operation"] = json!({ "enum": ["blame", "status", "decompress"] });
+    let tool = json!({ "name": "echo", "input_schema": { "properties": properties } });
+    let mut client = sandbox.plugin("echo", &echo("1.0.0", json!([tool]))).serve(&[]);
+    let mut suggestion = |tool: &str, arguments: Value| {
+        let message = client.call(tool, arguments).err();
+        message
+            .split_once("Did you mean `")
+            .map(|(_, rest)| rest.split('`').next().unwrap().to_owned())
+    };
+    for (typed, meant) in [
+        ("include", None),
+        ("sort", None),
+        ("min_depth", None),
+        ("new_string", None),
+        ("x", None),
+        ("", None),
+        ("oldString", Some("old_string")),
+        ("include_ignore", Some("include_ignored")),
+        ("recrusiv", Some("recursive")),
+        ("timeout", Some("timeout_sec")),
+    ] {
+        assert_eq!(suggestion("echo", json!({ typed: "a" })).as_deref(), meant, "{typed}");
+    }
+    for (typed, meant) in [("branch", None), ("compress", None), ("stauts", Some("status"))] {
+        assert_eq!(suggestion("echo", json!({ "operation": typed })).as_deref(), meant, "{typed}");
+        let describe = json!({ "operation": "describe", "tool": "echo", "tool_operation": typed });
+        assert_eq!(suggestion("toolbox", describe).as_deref(), meant, "{typed}");
+    }
+    assert_eq!(suggestion("search", json!({})), None);
+}

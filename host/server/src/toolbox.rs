@@ -222,7 +222,8 @@ fn narrow(spec: &ToolSpec, arguments: &mut crate::Object, operation: &str) -> Re
     };
     if !known.iter().any(|name| name == operation) {
         let hint = did_you_mean(operation, known.iter().map(String::as_str));
-        return Err(format!("`{}` has no operation `{operation}`.{hint}", spec.name));
+        let (tool, known) = (&spec.name, known.join(", "));
+        return Err(format!("`{tool}` has no operation `{operation}`.{hint} It has {known}."));
     }
     *known = vec![operation.to_owned()];
     if let Some(used) = spec.operations.get(operation) {
