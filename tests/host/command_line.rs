@@ -100,3 +100,81 @@ fn without_toolcell_home_files_go_to_the_usual_places() {
     assert_has(&String::from_utf8_lossy(&output.stderr), &["profile `readonly`"]);
     assert!(sandbox.exists("../home/.local/state/toolcell/audit.jsonl"));
 }
+
+#[test]
+fn log_shows_only_the_calls_of_the_workspace_that_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("here.txt", "x").write("../work2/there.txt", "x").symlink("../work2", "link");
+    sandbox.run(&["call", "read", "here.txt"]).ok();
+    sandbox.run(&["call", "read", "there.txt", "--workspace", "../work2"]).ok();
+    for (directory, shown, hidden) in [
+        (".", "here.txt", "there.txt"),
+        ("../work2/", "there.txt", " here.txt"),
+        ("link", "there.txt", " here.txt"),
+    ] {
+        let log = sandbox.run(&["log", "--workspace", directory]).ok();
+        assert!(log.contains(shown) && !log.contains(hidden) && !log.contains("warning"), "{log}");
+    }
+    assert_eq!(sandbox.run(&["log"]).ok().lines().count(), 2);
+    assert_has(&sandbox.run(&["log", "--workspace", "../home"]).ok(), &["No such calls"]);
+}
+
+#[test]
+fn a_global_flag_without_effect_is_accepted_with_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("org.toml", "version = 1");
+    let cases: [(&[&str], &str); 6] = [
+        (&["log", "--profile", "core"], "--profile has no effect on this `log`"),
+        (&["--structured", "tools"], "--structured has no effect on this `tools`"),
+        (&["completions", "bash", "--workspace", "."], "--workspace has no effect"),
+        (&["token", "ci", "--profile", "core", "--ceiling", "org.toml"], "--ceiling has no effect"),
+        (&["plugin", "list", "--session-id", "default"], "on this `plugin list`"),
+        (&["check", "--schema", "--profile", "core"], "--profile has no effect"),
+    ];
+    for (words, warning) in cases {
+        let output = sandbox.command(words).output().unwrap();
+        let complaints = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success() && complaints.matches("warning").count() == 1, "{words:?}");
+        assert_has(&complaints, &[warning]);
+    }
+    let inherited = sandbox.command(&["log"]).env("TOOLCELL_PROFILE", "core").output().unwrap();
+    assert!(!String::from_utf8_lossy(&inherited.stderr).contains("warning"));
+}
+
+#[test]
+fn ceilings_before_and_after_the_command_all_hold() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("a.toml", "version = 1\ndeny_tools = [\"grep\"]")
+        .write("b.toml", "version = 1\ndeny_tools = [\"glob\"]");
+    let tools = sandbox.run(&["--ceiling", "a.toml", "tools", "--ceiling=b.toml"]).ok();
+    assert!(tools.contains("  read ") && !tools.contains("  grep ") && !tools.contains("  glob "));
+}
+
+#[test]
+fn a_mistyped_command_or_flag_gets_only_a_near_suggestion() {
+    let sandbox = Sandbox::new();
+    assert_has(&sandbox.run(&["docter"]).err(), &["similar", "'doctor'"]);
+    assert_has(&sandbox.run(&["log", "--folow"]).err(), &["similar", "'--follow'"]);
+    for words in [&["log", "--format"][..], &["compile"], &["call", "read", "x", "--sort", "a"]] {
+        let message = sandbox.run(words).err();
+        assert!(!message.contains("similar") && !message.contains("Did you mean"), "{message}");
+    }
+}
+
+#[test]
+fn a_write_past_the_size_limit_is_an_error_and_programs_keep_the_usual_signal() {
+    let sandbox = Sandbox::warm();
+    sandbox.registry("[defaults]\nlimits.yield_after_sec = 600");
+    sandbox.call("procexec", json!({ "command": "true" })).ok();
+    let mut limited = sandbox.program("bash");
+    limited.args(["-c", "ulimit -f 2048; exec \"$0\" --profile coding"]);
+    limited.arg(env!("CARGO_BIN_EXE_toolcell"));
+    let mut client = crate::harness::Client::connect(limited);
+    let large = json!({ "file_path": "large", "content": "x".repeat(3 << 20) });
+    assert_has(&client.call("write", large).err(), &["too large"]);
+    client.call("write", json!({ "file_path": "small", "content": "x" })).ok();
+    let script = "head -c 3000000 /dev/zero > out; kill -l $?";
+    let run = json!({ "command": "sh", "args": ["-c", script] });
+    assert_has(&client.call("procexec", run).ok(), &["XFSZ"]);
+}

@@ -1,9 +1,13 @@
 //! The flags that every command takes, and the host that they describe.
 
+pub mod effects;
+
 use std::ffi::OsString;
 use std::path::{PathBuf, absolute};
 
 use anyhow::{Context, Result};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args};
 use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 use toolcell_server::{BuiltIn, Host, Locations, Options, Page, Session};
 
@@ -11,7 +15,7 @@ pub static BUILT_INS: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_ins
 static MANUAL: &[Page] = include!(concat!(env!("OUT_DIR"), "/manual.rs"));
 pub const BUILT_IN_REGISTRY: &str = include_str!("../../../registry.toml");
 
-#[derive(clap::Args, Clone)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Globals {
     /// The project directory [default: the client's first root, else the current directory]
@@ -38,9 +42,21 @@ pub struct Globals {
     /// Also give results as JSON, for programs
     #[arg(long, global = true)]
     pub structured: bool,
+    /// The flags that stand on the command line, without their dashes.
+    #[arg(skip)]
+    pub typed: Vec<String>,
 }
 
 impl Globals {
+    /// Records which flags were typed, as opposed to being defaults or coming from the environment.
+    pub fn note_typed(&mut self, matches: &ArgMatches) {
+        let flags = Self::augment_args(clap::Command::new(""));
+        let typed = flags.get_arguments().filter(|flag| {
+            matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
+        });
+        self.typed = typed.filter_map(|flag| flag.get_long().map(str::to_owned)).collect();
+    }
+
     /// Where the host's own files are.
     pub fn locations(&self) -> Result<Locations> {
         self.locations_under(std::env::var_os("TOOLCELL_HOME"))

@@ -1,6 +1,7 @@
 //! The `toolcell` binary.
 
 mod clients;
+mod command_line;
 mod commands;
 mod globals;
 mod os;
@@ -65,7 +66,7 @@ fn main() -> ExitCode {
         Some(compiler::ARGUMENT) => compiler::serve(),
         Some(native::ARGUMENT) => native::serve(),
         Some(toolcell_process::SUPERVISOR_ARGUMENT) => toolcell_process::supervise(),
-        _ => run(Cli::parse_from(call::hoist_globals(std::env::args_os().collect()))),
+        _ => run(command_line::read()),
     }
 }
 

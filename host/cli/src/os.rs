@@ -4,6 +4,7 @@ use toolcell_server::Pause;
 
 /// Sets the process up for many calls at once.
 pub fn prepare() {
+    survive_size_limit();
     #[cfg(unix)]
     {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -24,6 +25,19 @@ pub fn prepare() {
         libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
         // Past this much, a thread's arena grows by one system call for each page.
         libc::mallopt(libc::M_TOP_PAD, 1 << 20);
+    }
+}
+
+/// Makes a write past `ulimit -f` fail with an error, where it would otherwise end the process.
+fn survive_size_limit() {
+    #[cfg(unix)]
+    {
+        // A signal that is ignored would stay ignored in the programs that tools start, whereas one
+        // that has a handler gets its default back.
+        extern "C" fn carry_on(_signal: libc::c_int) {}
+        let handler = carry_on as extern "C" fn(libc::c_int) as libc::sighandler_t;
+        // SAFETY: the handler does nothing, so it is safe at any point.
+        unsafe { libc::signal(libc::SIGXFSZ, handler) };
     }
 }
 

@@ -2,7 +2,6 @@
 
 pub mod flags;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -25,36 +24,11 @@ pub struct Call {
 }
 
 /// The long names of the global flags, each with whether it takes a value.
-fn global_flags() -> Vec<(String, bool)> {
+pub fn global_flags() -> Vec<(String, bool)> {
     let command = Globals::augment_args(clap::Command::new(""));
     let flag =
         |arg: &clap::Arg| Some((format!("--{}", arg.get_long()?), arg.get_action().takes_values()));
     command.get_arguments().filter_map(flag).collect()
-}
-
-/// Moves global flags that follow `call` in front of it, since all that follows a tool's name is
-/// left for the tool.
-pub fn hoist_globals(words: Vec<OsString>) -> Vec<OsString> {
-    if !words.iter().any(|word| word == "call") {
-        return words;
-    }
-    let (globals, mut rest) = (global_flags(), words.iter().cloned());
-    let (mut front, mut back) = (Vec::from_iter(rest.next()), Vec::new());
-    while let Some(word) = rest.next() {
-        let text = word.to_string_lossy().into_owned();
-        let name = text.split('=').next().unwrap_or_default();
-        match globals.iter().find(|(flag, _)| flag == name) {
-            Some((_, takes_value)) => {
-                front.push(word);
-                front.extend((*takes_value && name == text).then(|| rest.next()).flatten());
-            }
-            None if back.is_empty() && word != "call" => return words,
-            None if word == "--" => back.extend([word].into_iter().chain(rest.by_ref())),
-            None => back.push(word),
-        }
-    }
-    front.extend(back);
-    front
 }
 
 impl Call {

@@ -214,6 +214,7 @@ fn launch(globals: &Globals, for_project: bool) -> Result<Launch> {
         session_id,
         fallback_encoding,
         structured,
+        ..
     } = globals;
     let mut arguments = vec!["serve".to_owned()];
     let words = [

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek};
-use std::path::Path;
+use std::path::{Path, absolute};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -36,6 +36,9 @@ pub struct Log {
     /// The records as they are stored, a JSON object a line
     #[arg(long, conflicts_with = "summary")]
     json: bool,
+    /// `--workspace`, spelt as records spell it.
+    #[arg(skip)]
+    only_in: Option<String>,
 }
 
 /// One file of the trail, read as far as it has whole lines.
@@ -84,7 +87,11 @@ struct Totals {
 }
 
 impl Log {
-    pub fn run(self, globals: &Globals) -> Exit {
+    pub fn run(mut self, globals: &Globals) -> Exit {
+        let workspace = globals.workspace.as_ref().map(absolute).transpose()?;
+        self.only_in =
+            workspace.map(|path| toolcell_fs::real_path(&path).to_string_lossy().into_owned());
+        let mut unplaced = 0;
         let files = audit::files(&globals.locations()?.state);
         let (mut newest, mut totals, mut reader) =
             (VecDeque::new(), BTreeMap::<String, Totals>::new(), None);
@@ -96,8 +103,15 @@ impl Log {
                     totals.entry(record.tool.clone()).or_default().add(&record);
                     newest.push_back((record, line.to_owned()));
                     newest.drain(..newest.len().saturating_sub(self.limit));
+                } else if record.workspace.is_empty() && self.is_of_wanted_kind(&record) {
+                    unplaced += 1;
                 }
             });
+        }
+        if unplaced > 0 {
+            complain(&format!(
+                "({unplaced} left out: calls that ended before they had a workspace show only without --workspace)"
+            ));
         }
         if totals.is_empty() && !self.follow {
             complain("No such calls are on record.");
@@ -122,6 +136,11 @@ impl Log {
     }
 
     fn wants(&self, record: &Record) -> bool {
+        self.is_of_wanted_kind(record)
+            && self.only_in.as_ref().is_none_or(|workspace| *workspace == record.workspace)
+    }
+
+    fn is_of_wanted_kind(&self, record: &Record) -> bool {
         self.tool.as_ref().is_none_or(|tool| *tool == record.tool)
             && (!self.denied || was_refused(record))
     }
