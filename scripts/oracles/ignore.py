@@ -16,46 +16,20 @@ from pathlib import Path
 
 FOLDERS = ["lib", "Lib", "src", "gen", "a b", "doc.d", "caf\u00e9", "cafe\u0301", "[x]"]
 FILES = [
-    *[
-        "m.py",
-        "M.PY",
-        "a.js",
-        "a.map",
-        "x.log",
-        "X.Log",
-        "keep.log",
-        "lib",
-        "gen",
-        "a1",
-        "b2",
-        "ab",
-    ],
+    *["m.py", "M.PY", "a.js", "a.map", "x.log", "X.Log", "keep.log", "lib", "gen", "a1", "b2"],
     *["a.{js,map}", "#note", "!bang", "$cash", "end ", " lead", "tab\t", "st*r", "q?", "a]", "-"],
     *["back\\slash", "Icon", "Icon\r", "\u00e9.txt", "e\u0301.txt", "\udce9.txt", "\ud55c.md"],
 ]
 PATTERNS = [
-    *[
-        "*.log",
-        "*.LOG",
-        "*.py",
-        "*.{js,map}",
-        "a.*",
-        "*",
-        "**",
-        "*.*",
-        "?",
-        "??",
-        "?.txt",
-        "??.txt",
-    ],
+    *["*.log", "*.LOG", "*.py", "*.{js,map}", "a.*", "*", "**", "*.*", "?", "??", "?.txt"],
     *["[ab][0-9]", "[!a]?", "[^a-l]*", "[[:alpha:]][[:digit:]]", "[[:upper:]]*", "a[]]", "[a-]"],
-    *["[ab", "[z-a]*", "\\[x]", "[x]", "\\#note", "#note", "\\!bang", "$cash", "end\\ ", "end "],
+    *["[ab", "[z-a]*", "[A-M]*", "[Ll]ib", "\\[x]", "[x]", "\\#note", "#note", "\\!bang", "$cash"],
     *["st\\*r", "q\\?", "back\\\\slash", "m.py\\", "\\m.py", "Icon\r\r", "Icon[\r]", "a**", "**b"],
-    *["", " ", "/", "!", "./m.py", "tab\t", " lead", "{lib,src}", "lib//", "***"],
+    *["end\\ ", "end ", "", " ", "/", "!", "./m.py", "tab\t", " lead", "{lib,src}", "lib//", "***"],
 ]
 CONDITIONS = [
-    *["gitdir:work/", "gitdir:**/lib/.git", "gitdir/i:WORK/", "gitdir:/nowhere/", "onbranch:main"],
-    *["onbranch:topic/", "hasconfig:remote.*.url:https://example.org/**", "gitdir:~/", "unknown:x"],
+    *["gitdir:work/", "gitdir:**/lib/.git", "gitdir/i:WORK/", "gitdir:/nowhere/", "gitdir:~/"],
+    *["onbranch:main", "onbranch:topic/", "hasconfig:remote.*.url:https://example.org/**", "x:y"],
 ]
 KINDS = ["nested", "nested", "submodule", "separate", "linked"]
 

@@ -120,3 +120,28 @@ fn an_ignore_file_may_be_saved_in_any_way() {
     sandbox.write(".gitignore", vec![b'#'; 17 << 20]);
     assert_has(&sandbox.call("glob", json!({ "pattern": "*" })).err(), &[".gitignore", "16 MiB"]);
 }
+
+#[test]
+fn a_large_index_is_read_in_each_form_and_again_when_it_changes() {
+    let names: Vec<_> = (0..400).map(|number| format!("{number:03}.log")).collect();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let sandbox = with_files(&names);
+    sandbox.write(".gitignore", "*.log\n");
+    git(&sandbox, &["init"]);
+    git(&sandbox, &["config", "splitIndex.maxPercentChange", "100"]);
+    git(&sandbox, &["add", "-f", "*.log"]);
+    // Only an index that has settled is kept between calls.
+    std::thread::sleep(std::time::Duration::from_millis(2100));
+    let mut client = sandbox.serve(&[]);
+    let mut check = |expected: &[&str]| {
+        let found = client.call("glob", json!({ "pattern": "*.log", "limit": 999 })).ok();
+        assert_eq!(found, expected.join("\n"));
+    };
+    check(&names);
+    check(&names);
+    git(&sandbox, &["update-index", "--index-version=4", "--force-remove", names[0]]);
+    check(&names[1..]);
+    git(&sandbox, &["update-index", "--split-index"]);
+    git(&sandbox, &["rm", "--cached", "[012]*.log"]);
+    check(&names[300..]);
+}

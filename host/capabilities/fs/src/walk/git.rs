@@ -150,12 +150,17 @@ impl WorkTree {
         })
     }
 
-    /// A path from the disk as git spells it.
+    /// A path from the disk as git compares it.
     fn spelling<'a>(&self, path: &'a [u8]) -> Cow<'a, [u8]> {
-        match self.config.precomposes.then(|| str::from_utf8(path).map(composed)) {
-            Some(Ok(Cow::Owned(text))) => text.into_bytes().into(),
-            _ => path.into(),
+        let mut path: Cow<'_, [u8]> =
+            match self.config.precomposes.then(|| str::from_utf8(path).map(composed)) {
+                Some(Ok(Cow::Owned(text))) => text.into_bytes().into(),
+                _ => path.into(),
+            };
+        if self.config.ignores_case && path.iter().any(u8::is_ascii_uppercase) {
+            path.to_mut().make_ascii_lowercase();
         }
+        path
     }
 }
 

@@ -1,6 +1,5 @@
 //! The names in git's index, in versions 2 to 4 and split or whole, as gitformat-index(5) lays it out.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -72,17 +71,16 @@ impl Index {
         Ok(index)
     }
 
-    /// Whether this path is tracked, or it is a directory and something below it is.
+    /// Whether this path is tracked, or it is a directory and something below it is. If case is
+    /// ignored, it must be in lower case.
     pub fn has(&self, path: &[u8], is_dir: bool) -> bool {
-        let path =
-            if self.ignores_case { path.to_ascii_lowercase().into() } else { Cow::from(path) };
         let first_from =
             |wanted: &[u8]| self.names.get(self.names.partition_point(|name| **name < *wanted));
         let is_below = |directory: Vec<u8>| {
             first_from(&directory).is_some_and(|name| name.starts_with(&directory))
         };
-        first_from(&path).is_some_and(|name| **name == *path)
-            || is_dir && is_below([&*path, b"/"].concat())
+        first_from(path).is_some_and(|name| **name == *path)
+            || is_dir && is_below([path, b"/"].concat())
     }
 }
 

@@ -10,19 +10,20 @@ pub(super) struct Patterns {
     /// Each pattern's [`ending`] and its place in `patterns`, sorted. A path is tried only against
     /// those that end as it does, or in a wildcard.
     by_ending: Vec<(Option<u8>, usize)>,
-    case: Case,
 }
 
 impl Patterns {
-    /// `text` has an LF alone after each line.
+    /// `text` has an LF alone after each line. If case is ignored, paths must come in lower case.
     pub fn new(text: &[u8], ignores_case: bool) -> Self {
         // The parser takes one CR from the end of a line, and any that is there belongs to the
         // pattern, as in macOS's `Icon\r`.
         let text = text.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
+        // The matcher's own way to ignore case lets a range such as `[z-a]` match every letter.
+        let text = if ignores_case { in_lower_case(text) } else { text };
         let patterns: Vec<_> = gix_ignore::parse(&text, false).map(|(it, ..)| it).collect();
         let mut by_ending: Vec<_> = patterns.iter().map(ending).zip(0..).collect();
         by_ending.sort_unstable();
-        Self { patterns, by_ending, case: if ignores_case { Case::Fold } else { Case::Sensitive } }
+        Self { patterns, by_ending }
     }
 
     /// Whether the last pattern that matches a relative path ignores it, if one matches.
@@ -36,17 +37,25 @@ impl Patterns {
                     path.into(),
                     name,
                     Some(is_dir),
-                    self.case,
+                    Case::Sensitive,
                     Mode::NO_MATCH_SLASH_LITERAL,
                 )
             })
         };
-        let place = last_match(Some(path.last()?.to_ascii_lowercase())).max(last_match(None))?;
+        let place = last_match(Some(*path.last()?)).max(last_match(None))?;
         Some(!self.patterns[place].is_negative())
     }
 }
 
-/// The last byte of every path that a pattern matches, in lower case, if they all share one.
+fn in_lower_case(mut text: Vec<u8>) -> Vec<u8> {
+    text.make_ascii_lowercase();
+    for start in Vec::from_iter(memchr::memmem::find_iter(&text, "[:upper:]")) {
+        text[start..][.."[:lower:]".len()].copy_from_slice(b"[:lower:]");
+    }
+    text
+}
+
+/// The last byte of every path that a pattern matches, if they all share one.
 fn ending(pattern: &Pattern) -> Option<u8> {
-    pattern.text.last().filter(|byte| !b"*?]".contains(byte)).map(u8::to_ascii_lowercase)
+    pattern.text.last().filter(|byte| !b"*?]".contains(byte)).copied()
 }
