@@ -136,3 +136,18 @@ fn a_stray_nul_does_not_hide_a_text_file() {
     sandbox.write("large.js", source(70_000)).write("small.js", source(9));
     assert_eq!(files(&sandbox, json!({ "pattern": "needle" })), "large.js small.js");
 }
+
+#[test]
+fn a_composed_letter_also_finds_its_decomposed_spelling() {
+    let sandbox = Sandbox::new();
+    sandbox.write("apart", "un cafe\u{301} noir\n").write("whole", "un café noir\n");
+    sandbox.write("plain", "un cafe noir\n");
+    for arguments in [
+        json!({ "pattern": "café noir" }),
+        json!({ "pattern": "CAFÉ+ ", "ignore_case": true }),
+        json!({ "pattern": "é", "fixed_strings": true }),
+    ] {
+        assert_eq!(files(&sandbox, arguments), "apart whole");
+    }
+    assert_eq!(files(&sandbox, json!({ "pattern": r"caf\x{e9}" })), "whole");
+}

@@ -83,3 +83,12 @@ fn an_empty_path_is_the_workspace_and_utf32_is_text() {
         .ok();
     assert_eq!(session.sandbox.bytes("wide"), wide("\u{FEFF}new\n"));
 }
+
+#[test]
+fn a_composed_letter_replaces_its_decomposed_spelling_but_not_part_of_another() {
+    let mut session = Session::new();
+    let longer = "\u{1112}\u{1161}\u{11ab}";
+    session.sandbox.write("a.txt", format!("café cafe\u{301} \u{1112}\u{1161} {longer}\n"));
+    session.call("regexreplace", json!({ "pattern": "(caf)é|하", "replacement": "<$1>" })).ok();
+    assert_eq!(session.sandbox.text("a.txt"), format!("<caf> <caf> <> {longer}\n"));
+}

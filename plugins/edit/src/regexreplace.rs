@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use regex_automata::PatternID;
 use regex_automata::meta::Regex;
 use regex_automata::util::{interpolate, syntax};
+use toolcell_patterns::{splits_a_letter, with_decomposed_letters};
 use toolcell_sdk::counted;
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::text::{
@@ -68,6 +69,8 @@ struct Rule<'a> {
     /// Whether the caller deals with line ends. Otherwise `\n` stands for any of them.
     names_cr: bool,
     names_text_end: bool,
+    /// Whether the pattern has letters that also match their decomposed spelling.
+    is_widened: bool,
 }
 
 impl<'a> Rule<'a> {
@@ -78,7 +81,8 @@ impl<'a> Rule<'a> {
         let ignore_case = args.ignore_case.unwrap_or(false);
         let syntax =
             syntax::Config::new().multi_line(true).crlf(true).case_insensitive(ignore_case);
-        let regex = Regex::builder().syntax(syntax).build(&args.pattern).map_err(|error| {
+        let pattern = with_decomposed_letters(&args.pattern);
+        let regex = Regex::builder().syntax(syntax).build(&pattern).map_err(|error| {
             let cause =
                 std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
             Error::Invalid(format!("pattern is not valid: {cause}"))
@@ -91,6 +95,7 @@ impl<'a> Rule<'a> {
                 || args.pattern.contains('\r')
                 || args.replacement.contains('\r'),
             names_text_end: has_escape(&args.pattern, 'z'),
+            is_widened: pattern != args.pattern,
         })
     }
 
@@ -164,6 +169,10 @@ impl<'a> Rule<'a> {
                 found.start() == subject.len() && (subject.is_empty() || subject.ends_with('\n'));
             if is_past_end && !self.names_text_end {
                 break;
+            }
+            if self.is_widened && splits_a_letter(&subject[found.range()], &subject[found.end()..])
+            {
+                continue;
             }
             new.clear();
             captures.interpolate_string_into(&subject, self.replacement, &mut new);

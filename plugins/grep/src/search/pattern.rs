@@ -5,6 +5,7 @@ use regex_syntax::hir::{
     Class, ClassBytes, ClassBytesRange, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Look,
     Repetition,
 };
+use toolcell_patterns::with_decomposed_letters;
 use toolcell_sdk::prelude::*;
 
 /// How to read a pattern.
@@ -55,7 +56,7 @@ fn translate(pattern: &str, syntax: Syntax, dot_crosses_lines: bool) -> Result<H
         .case_insensitive(syntax.ignore_case)
         .dot_matches_new_line(dot_crosses_lines)
         .build();
-    parser.parse(escaped.as_deref().unwrap_or(pattern)).map_err(|error| {
+    parser.parse(&with_decomposed_letters(escaped.as_deref().unwrap_or(pattern))).map_err(|error| {
         Error::invalid(format!("bad `pattern`: {error}\nTo find it as it is, set `fixed_strings`."))
     })
 }
