@@ -1,5 +1,7 @@
 //! What the gate lets out over HTTP and TCP.
 
+mod proxy;
+
 use serde_json::json;
 
 use super::servers::{Server, respond};
@@ -142,7 +144,7 @@ fn a_bound_secret_reaches_its_origin_and_never_the_plugin() {
 fn an_echoed_secret_is_masked_whole_or_the_body_is_withheld() {
     const SECRET: &str = "robot-\"key\\0123";
     let server = Server::http(|path, request, stream| match path {
-        "/coded" => respond(stream, "200 OK\r\nContent-Encoding: deflate", "unreadable"),
+        "/coded" => respond(stream, "200 OK\r\nContent-Encoding: compress", "unreadable"),
         _ => respond(stream, "200 OK", format!("{request}{}", json!(SECRET))),
     });
     let sandbox = Sandbox::new();
@@ -156,7 +158,7 @@ fn an_echoed_secret_is_masked_whole_or_the_body_is_withheld() {
     let mut get = |path| client.call("httpreq", json!({ "url": server.url(path) }));
     let (plain, escaped) = ("*".repeat(SECRET.len()), "*".repeat(SECRET.len() + 2));
     assert_has(&get("/").ok(), &[&format!("X-Key: *****:{plain}\r\n"), &format!("\"{escaped}\"")]);
-    assert_has(&get("/coded").err(), &["\"deflate\"", "withheld"]);
+    assert_has(&get("/coded").err(), &["\"compress\"", "withheld"]);
 }
 
 #[test]
@@ -203,27 +205,6 @@ fn an_outsized_request_is_screened_or_refused() {
     let refusal = client.call("httpreq", json!({ "url": server.url("/"), "headers": headers }));
     assert_has(&refusal.err(), &["1000 headers"]);
     assert_eq!(server.seen().len(), 0);
-}
-
-#[test]
-fn a_proxy_is_given_only_addresses_that_the_gate_allows() {
-    for (scheme, login) in [("http", "bWU6Qy5VVEYtOEA="), ("socks5", "me:C.UTF-8@")] {
-        let (sandbox, server, outside, proxy) =
-            (Sandbox::new(), Server::echo(), Server::echo(), Server::proxy());
-        sandbox.allow_http(
-            &[&server],
-            &format!("net.proxy = '{scheme}://me:${{env:LANG}}%40@127.0.0.1:{}'", proxy.port),
-        );
-        let fetch = |server: &Server| {
-            sandbox.call("httpreq", json!({ "url": format!("http://localhost:{}/x", server.port) }))
-        };
-        assert_has(&fetch(&server).ok(), &["GET /x", "Host: localhost:"]);
-        assert_has(&fetch(&outside).err(), &["Refused"]);
-        assert_has(&fetch(&proxy).err(), &["Refused"]);
-        assert_eq!(proxy.seen(), [format!("{login} 127.0.0.1:{}", server.port)]);
-        sandbox.write(".toolcell/registry.toml", "[defaults]\nnet.proxy = ''");
-        assert_has(&fetch(&server).err(), &["a ceiling sets net.proxy"]);
-    }
 }
 
 #[test]

@@ -59,11 +59,12 @@ impl Server {
         })
     }
 
-    /// A proxy that speaks both CONNECT and SOCKS5, and notes the login and the target.
+    /// A proxy that speaks HTTP and SOCKS5, reaches only this machine, and notes the login and the target.
     pub fn proxy() -> Self {
         Self::raw(|mut client, note| {
             let mut first = [0];
             client.peek(&mut first)?;
+            let mut forwarded = String::new();
             let (login, target, reply) = if first == [5] {
                 let count = bytes(&mut client, 2)?[1];
                 bytes(&mut client, count.into())?;
@@ -73,21 +74,38 @@ impl Server {
                 let length = bytes(&mut client, 1)?[0];
                 let login = [user, b":".to_vec(), bytes(&mut client, length.into())?].concat();
                 client.write_all(&[1, 0])?;
-                let [5, 1, 0, 1, a, b, c, d, high, low] = bytes(&mut client, 10)?[..] else {
-                    panic!("not an IPv4 CONNECT")
+                let host = match bytes(&mut client, 5)?[..] {
+                    [5, 1, 0, 1, a] => {
+                        let rest = bytes(&mut client, 3)?;
+                        format!("{a}.{}.{}.{}", rest[0], rest[1], rest[2])
+                    }
+                    [5, 1, 0, 3, length] => {
+                        String::from_utf8(bytes(&mut client, length.into())?).unwrap()
+                    }
+                    _ => panic!("not a CONNECT to a name or an IPv4 address"),
                 };
-                let target = format!("{a}.{b}.{c}.{d}:{}", u16::from_be_bytes([high, low]));
+                let port = bytes(&mut client, 2)?;
+                let target = format!("{host}:{}", u16::from_be_bytes([port[0], port[1]]));
                 (String::from_utf8(login).unwrap(), target, &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0][..])
             } else {
                 let head = read_head(&mut client)?;
-                let login =
-                    head.split_once("Basic ").map_or("", |(_, rest)| rest.trim()).to_owned();
-                (login, head.split(' ').nth(1).unwrap().to_owned(), &b"HTTP/1.1 200 OK\r\n\r\n"[..])
+                let login = head.split_once("Basic ").and_then(|(_, rest)| rest.lines().next());
+                let (login, target) =
+                    (login.unwrap_or("").to_owned(), head.split(' ').nth(1).unwrap());
+                match target.strip_prefix("http://").and_then(|rest| rest.split_once('/')) {
+                    Some((authority, _)) => {
+                        forwarded = head.replacen(&format!("http://{authority}"), "", 1);
+                        (login, authority.to_owned(), &[][..])
+                    }
+                    None => (login, target.to_owned(), &b"HTTP/1.1 200 OK\r\n\r\n"[..]),
+                }
             };
             note(format!("{login} {target}"));
+            let target = target.replace("localhost:", "127.0.0.1:");
             assert!(target.starts_with("127.0.0.1:"));
             let mut server = TcpStream::connect(target)?;
             client.write_all(reply)?;
+            server.write_all(forwarded.as_bytes())?;
             let (mut from, mut to) = (client.try_clone()?, server.try_clone()?);
             thread::spawn(move || io::copy(&mut from, &mut to).and(to.shutdown(Shutdown::Write)));
             io::copy(&mut server, &mut client).and(client.shutdown(Shutdown::Write))

@@ -1,5 +1,9 @@
 //! `webfetch`, `httpreq`, `download` and `netcheck`.
 
+mod pages;
+mod tls;
+mod wire;
+
 use std::io::Write;
 
 use serde_json::json;

@@ -1,6 +1,7 @@
 //! The `net` keys, and the judgement of endpoints and addresses.
 
 mod address;
+mod fake_ip;
 mod identity;
 mod lent;
 mod rule;
@@ -8,6 +9,7 @@ mod rule;
 use std::net::IpAddr;
 
 pub use address::{Class, Endpoint, Host, Protocol, classify};
+pub use fake_ip::is_fake_ip;
 pub use identity::{HostKeys, Identity};
 pub(crate) use lent::masked;
 pub use lent::{Proxy, Secret, Template};
@@ -38,8 +40,16 @@ const SSH: Key = Key {
     about: "Hosts and ports that the tool may log in to. \"*\" is any public address.",
 };
 
-pub(crate) const KEYS: &[&Key] =
-    &[&HTTP, &TCP, &SSH, &identity::IDENTITIES, &identity::HOST_KEYS, &lent::SECRETS, &lent::PROXY];
+pub(crate) const KEYS: &[&Key] = &[
+    &HTTP,
+    &TCP,
+    &SSH,
+    &identity::IDENTITIES,
+    &identity::HOST_KEYS,
+    &lent::SECRETS,
+    &lent::PROXY,
+    &fake_ip::FAKE_IP,
+];
 
 fn key_of(protocol: Protocol) -> &'static Key {
     match protocol {
@@ -77,7 +87,25 @@ impl Grant {
         if let Class::Forbidden(_) = class {
             return Err(self.never(&wanted, &format!("it is {class}")));
         }
-        self.require_rule(endpoint, &wanted, |rule| rule.covers(&endpoint.host, address, class))
+        let covers = |rule: &Rule| rule.covers(&endpoint.host, address, class);
+        let verdict = self.require_rule(endpoint, &wanted, covers);
+        let covers_name = |rule: &Rule| covers(rule) || rule.covers_name(&endpoint.host);
+        if verdict.is_err()
+            && is_fake_ip(address)
+            && self.require_rule(endpoint, &wanted, covers_name).is_ok()
+        {
+            return self.require_fake_ip(&format!(
+                "reach {endpoint} at {address}, an address that some proxies give to every name"
+            ));
+        }
+        verdict
+    }
+
+    /// Judges a name that only a proxy can resolve. `*` covers it unless it is plainly a local name.
+    pub fn judge_proxied(&self, endpoint: &Endpoint) -> Result<(), Refusal> {
+        self.judge_endpoint(endpoint)?;
+        let wanted = format!("reach {endpoint}, whose address only the proxy knows");
+        self.require_rule(endpoint, &wanted, |rule| rule.covers_name(&endpoint.host))
     }
 
     /// Judges a name that only a jump host can resolve. Its address stays unknown, so a rule must name it.

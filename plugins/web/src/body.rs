@@ -47,12 +47,18 @@ pub fn excerpt(text: &str) -> String {
 pub struct Body {
     bytes: Vec<u8>,
     content_type: String,
+    /// A content coding that has not been undone.
+    coding: Option<String>,
 }
 
 impl Body {
     pub fn read(response: &Response) -> Result<Self> {
         let content_type = response.header("content-type").unwrap_or_default().to_lowercase();
-        let mut body = Self { bytes: Vec::new(), content_type };
+        let coding = response.header("content-encoding").filter(|coding| {
+            !matches!(coding.as_str(), "" | "identity" | "none")
+                && Encoding::for_label(coding.as_bytes()).is_none()
+        });
+        let mut body = Self { bytes: Vec::new(), content_type, coding };
         for piece in response.pieces() {
             match piece {
                 Ok(piece) => body.bytes.extend(piece),
@@ -84,34 +90,66 @@ impl Body {
     }
 
     pub fn is_html(&self) -> bool {
-        let start =
-            String::from_utf8_lossy(&self.bytes[..self.bytes.len().min(512)]).to_lowercase();
+        let start = UTF_8.decode(&self.bytes[..self.bytes.len().min(512)]).0.to_lowercase();
         match self.media_type() {
             "" => start.contains("<!doctype html") || start.contains("<html"),
-            media_type => ["text/html", "application/xhtml+xml"].contains(&media_type),
+            media_type => media_type == "text/html" || self.is_xhtml(),
         }
+    }
+
+    pub fn is_xhtml(&self) -> bool {
+        self.media_type() == "application/xhtml+xml"
     }
 
     /// What to say of a body that is not text.
     pub fn describe(&self) -> String {
         let kind = Some(self.media_type()).filter(|kind| !kind.is_empty()).unwrap_or("binary data");
-        format!("{} bytes of {kind}; save it with download", self.bytes.len())
+        let coding = self
+            .coding
+            .as_ref()
+            .map(|coding| format!(" in the coding {coding}"))
+            .unwrap_or_default();
+        format!("{} bytes of {kind}{coding}; save it with download", self.bytes.len())
     }
 
-    /// Decoded by its BOM, else the header, else its own declaration, else a guess. None if it is binary.
+    /// The body as text. None if it is binary.
     pub fn text(&self) -> Option<String> {
+        let text = self.encoding()?.decode(&self.bytes).0;
+        (!text.contains('\0')).then(|| text.into_owned())
+    }
+
+    /// What to say if some of the text could not be decoded.
+    pub fn decoding_note(&self) -> Option<String> {
+        let (text, encoding, has_faults) = self.encoding()?.decode(&self.bytes);
+        (has_faults && !text.contains('\0')).then(|| {
+            format!("[Some bytes are not valid {}, and are shown as \u{FFFD}]", encoding.name())
+        })
+    }
+
+    /// That of its BOM, else of the header, else of its own declaration, else a guess.
+    fn encoding(&self) -> Option<&'static Encoding> {
         let media_type = self.media_type();
         let is_media = ["image/", "audio/", "video/", "font/", "application/pdf"]
             .iter()
             .any(|kind| media_type.starts_with(kind));
-        if is_media && !media_type.ends_with("xml") {
+        let is_coded = self.coding.is_some() && str::from_utf8(&self.bytes).is_err();
+        if is_coded || is_media && !media_type.ends_with("xml") {
             return None;
         }
+        // A page that was saved in another encoding often still claims UTF-8. Its bytes then form
+        // fewer characters of UTF-8 than faults.
+        let is_credible = |encoding: &&'static Encoding| {
+            let balance = |chunk: std::str::Utf8Chunk<'_>| {
+                chunk.valid().chars().filter(|it| !it.is_ascii()).count() as i64
+                    - i64::from(!chunk.invalid().is_empty())
+            };
+            *encoding != UTF_8 || self.bytes.utf8_chunks().map(balance).sum::<i64>() >= 0
+        };
         let by_mark = Encoding::for_bom(&self.bytes).map(|(encoding, _)| encoding);
-        let named =
-            by_mark.or_else(|| value_of("charset", &self.content_type)).or_else(|| self.declared());
-        let text = named.unwrap_or_else(|| self.guessed()).decode(&self.bytes).0;
-        (!text.contains('\0')).then(|| text.into_owned())
+        let named = by_mark
+            .or_else(|| value_of("charset", &self.content_type).filter(is_credible))
+            .or_else(|| self.declared().filter(is_credible));
+        Some(named.unwrap_or_else(|| self.guessed()))
     }
 
     fn guessed(&self) -> &'static Encoding {

@@ -64,5 +64,12 @@ pub fn download(args: Download) -> Result<String> {
         )));
     }
     writer.finish()?;
-    Ok(format!("Saved {} to {path}\nsha256: {digest}", counted(size, "byte")))
+    let coding = response.header("content-encoding").filter(|coding| coding != "identity");
+    let note =
+        coding.map(|coding| format!("\nIt is saved as it was sent, in the coding {coding}."));
+    Ok(format!(
+        "Saved {} to {path}\nsha256: {digest}{}",
+        counted(size, "byte"),
+        note.unwrap_or_default()
+    ))
 }

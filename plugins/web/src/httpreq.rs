@@ -63,12 +63,19 @@ pub fn httpreq(args: HttpRequest) -> Result<Output> {
     if found_at.trim_end_matches('/') != url.trim_end_matches('/') {
         write!(text, " from {found_at}")?;
     }
+    // The headers come first, so that a caller who asked for a coding sees whether it was used.
+    let headers = response.headers();
+    // A part of a coded body cannot be decoded.
+    if status != 206 {
+        response.decode();
+    }
     let body = Body::read(&response).map_err(|error| error.within(&text))?;
-    response.headers().iter().try_for_each(|(name, value)| write!(text, "\n{name}: {value}"))?;
+    headers.iter().try_for_each(|(name, value)| write!(text, "\n{name}: {value}"))?;
     match body.text() {
         Some(content) if content.is_empty() => {}
         Some(content) => write!(text, "\n\n{content}")?,
         None => write!(text, "\n\n[{}]", body.describe())?,
     }
+    text.extend(body.decoding_note().map(|note| format!("\n{note}")));
     Ok(Output::new(text).with_json(&json!({ "status": status, "url": found_at })))
 }

@@ -1,239 +1,94 @@
 //! A page's main content as Markdown.
+//!
+//! The page is parsed into an [`outline`], which [`simplify`] writes out as plain HTML without the parts
+//! that [`furniture`] rejects. [`render`] turns that into Markdown.
 
-use htmd::element_handler::{Context, HandlerResult, Handlers};
+mod furniture;
+mod outline;
+mod render;
+mod simplify;
+mod streamed;
+mod table;
+mod verbatim;
+
 use htmd::node::Node;
-use htmd::options::{BulletListMarker, Options};
-use htmd::{Element, HtmlToMarkdown};
+use outline::{descendants, is};
 use toolcell_sdk::prelude::*;
 
 use crate::links;
 
-/// The converter recurses, so a page nested more deeply is given as plain text.
-const MAX_DEPTH: usize = 128;
-
-const NEVER_CONTENT: [&str; 13] = [
-    "head", "script", "style", "template", "svg", "canvas", "iframe", "object", "select", "input",
-    "textarea", "dialog", "title",
-];
-/// Elements that may turn out to be hidden or to be the site's furniture.
-const CONTAINERS: [&str; 14] = [
-    "a", "aside", "button", "div", "footer", "form", "header", "li", "nav", "ol", "p", "section",
-    "span", "ul",
-];
-/// Elements that may be hidden, but whose names say nothing: `<h2 id="menu">` heads a text about menus.
-const CONTENT: [&str; 22] = [
-    "article",
-    "b",
-    "blockquote",
-    "code",
-    "details",
-    "dl",
-    "em",
-    "figure",
-    "h1",
-    "h2",
-    "h3",
-    "h4",
-    "h5",
-    "h6",
-    "i",
-    "img",
-    "label",
-    "pre",
-    "small",
-    "strong",
-    "sup",
-    "table",
-];
-const FURNITURE_ROLES: [&str; 6] =
-    ["navigation", "banner", "contentinfo", "complementary", "search", "dialog"];
-const FURNITURE_NAMES: [&str; 12] = [
-    "sidebar",
-    "navbar",
-    "nav",
-    "menu",
-    "footer",
-    "breadcrumb",
-    "breadcrumbs",
-    "cookie-banner",
-    "cookie-consent",
-    "advertisement",
-    "headerlink",
-    "skip-link",
-];
-
-/// Every node with its depth, without recursion.
-fn descendants<'a>(root: &Node<'a>) -> impl Iterator<Item = (Node<'a>, usize)> + use<'a> {
-    let mut waiting = vec![(root.clone(), 0)];
-    std::iter::from_fn(move || {
-        let (node, depth) = waiting.pop()?;
-        waiting.extend(node.next_sibling().filter(|_| depth > 0).map(|sibling| (sibling, depth)));
-        waiting.extend(node.first_child().map(|child| (child, depth + 1)));
-        Some((node, depth))
-    })
+/// A page as Markdown.
+pub struct Converted {
+    pub text: String,
+    /// Lines that say what the text lacks.
+    pub notes: Vec<String>,
 }
 
-fn is(node: &Node<'_>, tags: &[&str]) -> bool {
-    node.tag_name().is_some_and(|tag| tags.contains(&tag))
-}
-
-fn has_role(node: &Node<'_>, roles: &[&str]) -> bool {
-    node.attr("role").is_some_and(|role| roles.contains(&&*role))
-}
-
-fn plain_text(root: &Node<'_>) -> String {
-    let nodes = descendants(root).map(|(node, _)| node);
-    let shown =
-        nodes.filter(|node| !node.parent().is_some_and(|parent| is(&parent, &["script", "style"])));
-    let text: Vec<String> =
-        shown.filter_map(|node| node.text().map(|text| text.to_string())).collect();
-    text.join(" ").split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-fn is_hidden(node: &Node<'_>) -> bool {
-    let style = node.attr("style").map(|style| style.replace(' ', "")).unwrap_or_default();
-    node.attr("hidden").is_some()
-        || node.attr("aria-hidden").is_some_and(|value| value == "true")
-        || style.contains("display:none")
-}
-
-fn is_furniture(node: &Node<'_>) -> bool {
-    let is_in_content = || {
-        std::iter::successors(node.parent(), Node::parent)
-            .any(|above| is(&above, &["main", "article"]) || has_role(&above, &["main"]))
-    };
-    let is_named = |attribute| {
-        node.attr(attribute)
-            .is_some_and(|names| names.split(' ').any(|name| FURNITURE_NAMES.contains(&name)))
-    };
-    // Inside the content, a header holds its title and an aside a note on it.
-    is(node, &["nav", "button"])
-        || has_role(node, &FURNITURE_ROLES)
-        || is(node, &["header", "footer", "aside"]) && !is_in_content()
-        || !is(node, &["span"]) && (is_named("class") || is_named("id"))
-}
-
-fn destination(base: &str, reference: &str) -> String {
-    links::resolve(base, reference).replace(' ', "%20").replace('(', "%28").replace(')', "%29")
-}
-
-/// The converter fences only `<pre><code>`. Unfenced, a shell's `# comment` would read as a heading.
-fn preformatted(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
-    let has_code =
-        descendants(element.node).any(|(node, depth)| depth == 1 && is(&node, &["code"]));
-    if has_code || element.context.literal || element.context.is_inline() {
-        return handlers.fallback(element);
-    }
-    let text =
-        handlers.walk_children_content(element.node, Context { literal: true, ..element.context });
-    let text = Some(text.trim_matches('\n')).filter(|text| !text.trim().is_empty())?;
-    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    Some(format!("\n\n{fence}\n{text}\n{fence}\n\n").into())
-}
-
-fn converter(base: &str, drops_furniture: bool) -> HtmlToMarkdown {
-    let (link_base, image_base) = (base.to_owned(), base.to_owned());
-    let link = move |handlers: &dyn Handlers, element: &Element| -> Option<HandlerResult> {
-        let text = handlers.walk_children_content(
-            element.node,
-            Context { literal: element.context.literal, ..Context::INLINE },
-        );
-        let is_useful = |href: &str| {
-            !href.starts_with('#') && !href.starts_with("javascript:") && !element.context.literal
-        };
-        let Some(href) =
-            element.node.attr("href").filter(|href| is_useful(href) && !text.trim().is_empty())
-        else {
-            return Some(text.into());
-        };
-        let space = |has: bool| if has { " " } else { "" };
-        let (before, after) = (space(text.starts_with(' ')), space(text.ends_with(' ')));
-        let label = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        Some(format!("{before}[{label}]({}){after}", destination(&link_base, &href)).into())
-    };
-    let image = move |_: &dyn Handlers, element: &Element| -> Option<HandlerResult> {
-        let alt = element
-            .node
-            .attr("alt")
-            .map(|alt| alt.replace(['[', ']', '\n'], " "))
-            .unwrap_or_default();
-        let source = element.node.attr("src").filter(|source| !source.starts_with("data:"));
-        Some(
-            source
-                .map_or_else(
-                    || alt.clone(),
-                    |source| format!("![{alt}]({})", destination(&image_base, &source)),
-                )
-                .into(),
-        )
-    };
-    let container = move |handlers: &dyn Handlers, element: &Element| -> Option<HandlerResult> {
-        let is_dropped = is_hidden(element.node) || drops_furniture && is_furniture(element.node);
-        if is_dropped { None } else { handlers.fallback(element) }
-    };
-    let content = |handlers: &dyn Handlers, element: &Element| -> Option<HandlerResult> {
-        if is_hidden(element.node) { None } else { handlers.fallback(element) }
-    };
-    let options = Options {
-        bullet_list_marker: BulletListMarker::Dash,
-        ul_bullet_spacing: 1,
-        ol_number_spacing: 1,
-        ..Options::default()
-    };
-    HtmlToMarkdown::builder()
-        .options(options)
-        .scripting_enabled(false)
-        .skip_tags(NEVER_CONTENT.into())
-        .add_handler(vec!["a"], link)
-        .add_handler(vec!["img"], image)
-        .add_handler(vec!["pre"], preformatted)
-        .add_handler(CONTAINERS.into(), container)
-        .add_handler(CONTENT.into(), content)
-        .build()
-}
-
-/// The page's `<main>`, else its only `<article>`, else its body, less navigation and the like.
-pub fn convert(html: &str, url: &str) -> Result<String> {
-    let tree = converter(url, false).html_to_tree(html)?;
+/// The page's main content, or with `is_whole` all of its text.
+pub fn convert(html: &str, url: &str, is_whole: bool) -> Result<Converted> {
+    let converter = render::converter();
+    let tree = converter.html_to_tree(html)?;
     let root = tree.root();
-    if descendants(&root).any(|(_, depth)| depth > MAX_DEPTH) {
-        return Ok(plain_text(&root));
-    }
-    let all = |wanted: &dyn Fn(&Node<'_>) -> bool| -> Vec<Node<'_>> {
-        descendants(&root)
-            .map(|(node, _)| node)
-            .filter(|node| wanted(node) && !is_hidden(node))
-            .collect()
-    };
-    let base = all(&|node| is(node, &["base"]))
-        .iter()
-        .find_map(|base| base.attr("href").map(|href| links::resolve(url, &href)));
-    let base = base.as_deref().unwrap_or(url);
-    let main = all(&|node| is(node, &["main"]) || has_role(node, &["main"])).into_iter().next();
-    let article = Some(all(&|node| is(node, &["article"])))
-        .filter(|articles| articles.len() == 1)
-        .and_then(|mut one| one.pop());
+    let base = named(&root, "base")
+        .find_map(|base| base.attr("href").map(|href| links::resolve(url, &href)))
+        .unwrap_or_else(|| url.to_owned());
+    let items = outline::outline(&root);
+    let mut simple = simplify::simplify(&items, &base, is_whole);
     // A guess that leaves nothing was wrong.
-    let guesses = main
-        .into_iter()
-        .chain(article)
-        .map(|node| (node, true))
-        .chain([(root.clone(), true), (root.clone(), false)]);
-    let mut text = String::new();
-    for (node, drops_furniture) in guesses {
-        text = converter(base, drops_furniture).convert(&node)?;
-        if !text.trim().is_empty() {
-            break;
+    if simple.kept == 0 && !is_whole {
+        simple = simplify::simplify(&items, &base, true);
+    }
+    let mut text = converter.convert(simple.html.as_str())?.trim().to_owned();
+    let title = named(&root, "title")
+        .find(|title| !title.parent().is_some_and(|parent| is(&parent, &["svg", "g", "symbol"])))
+        .and_then(|title| {
+            Some(title.first_child()?.text()?.split_whitespace().collect::<Vec<_>>().join(" "))
+        })
+        .unwrap_or_default();
+    if !title.is_empty() && !text.lines().take(20).any(|line| line.starts_with("# ")) {
+        text = format!("# {title}\n\n{text}");
+    }
+
+    let mut notes = Vec::new();
+    if !simple.left_out.is_empty() {
+        let parts: Vec<_> = simple
+            .left_out
+            .iter()
+            .map(|(kind, size)| format!("{kind} (about {size} characters)"))
+            .collect();
+        notes.push(format!("[Left out: {}. `whole_page` shows them.]", parts.join(", ")));
+    }
+    notes.extend(named(&root, "meta").find_map(|meta| refresh_target(&meta)).map(|target| {
+        format!("[The page sends browsers on to {}]", links::resolve(&base, &target))
+    }));
+    Ok(Converted { text: render::with_code(&text, &simple.code), notes })
+}
+
+fn named<'a>(root: &Node<'a>, tag: &'static str) -> impl Iterator<Item = Node<'a>> + use<'a> {
+    descendants(root).filter(move |node| is(node, &[tag]))
+}
+
+/// Where `<meta http-equiv="refresh" content="0; url=...">` leads.
+fn refresh_target(meta: &Node<'_>) -> Option<String> {
+    meta.attr("http-equiv").filter(|name| name.eq_ignore_ascii_case("refresh"))?;
+    let content = meta.attr("content")?;
+    let target = content.split_once([';', ','])?.1.trim();
+    let named = target.split_once('=').filter(|(name, _)| name.trim().eq_ignore_ascii_case("url"));
+    let target = named.map_or(target, |(_, target)| target).trim_matches([' ', '"', '\'']);
+    (!target.is_empty()).then(|| target.replace(char::is_whitespace, "%20"))
+}
+
+/// XHTML as HTML. An HTML parser takes `<script/>` for a start tag, and the rest of the page for its text.
+pub fn from_xhtml(xhtml: &str) -> String {
+    const VOID: [&str; 6] = ["br", "hr", "img", "input", "link", "meta"];
+    let mut html = String::new();
+    for part in xhtml.split_inclusive('>') {
+        let tag =
+            part.strip_suffix("/>").and_then(|start| Some((start, start.rsplit_once('<')?.1)));
+        match tag.and_then(|(start, tag)| Some((start, tag.split_whitespace().next()?))) {
+            Some((start, name)) if !VOID.contains(&name) => html += &format!("{start}></{name}>"),
+            _ => html += part,
         }
     }
-    let title = all(&|node| is(node, &["title"])).first().map(plain_text).unwrap_or_default();
-    // In a code block such a line is a comment.
-    let mut before_code = text.lines().take(20).take_while(|line| !line.starts_with("```"));
-    let has_heading = before_code.any(|line| line.starts_with("# "));
-    Ok(if has_heading || title.is_empty() {
-        text
-    } else {
-        format!("# {title}\n\n{text}").trim_end().to_owned()
-    })
+    html
 }

@@ -4,7 +4,8 @@ use toolcell_sdk::http::{Request, Response};
 use toolcell_sdk::prelude::*;
 
 use crate::body::{self, Body};
-use crate::{links, markdown};
+use crate::links;
+use crate::markdown::{self, Converted};
 
 /// Fetch a web page and return its main content as Markdown. Other text comes back as it is.
 #[derive(Deserialize, JsonSchema)]
@@ -13,6 +14,9 @@ pub struct WebFetch {
     /// The HTML itself
     #[serde(default)]
     raw: bool,
+    /// Keep navigation and hidden text too
+    #[serde(default)]
+    whole_page: bool,
     /// Characters to skip, from next_offset
     #[serde(default)]
     offset: usize,
@@ -27,15 +31,23 @@ pub fn webfetch(args: WebFetch) -> Result<String> {
     let text = body
         .text()
         .ok_or_else(|| Error::Invalid(format!("{found_at} is not text: {}", body.describe())))?;
-    let text =
-        if body.is_html() && !args.raw { markdown::convert(&text, &found_at)? } else { text };
+    let Converted { mut text, mut notes } = if body.is_html() && !args.raw {
+        let html = if body.is_xhtml() { markdown::from_xhtml(&text) } else { text };
+        markdown::convert(&html, &found_at, args.whole_page)?
+    } else {
+        Converted { text, notes: Vec::new() }
+    };
     if text.trim().is_empty() {
-        let cause = if body.is_html() {
+        let cause = if body.is_html() && notes.is_empty() {
             " It may be built by scripts, which are not run; try `raw`."
         } else {
             ""
         };
-        return Ok(format!("{found_at} has no text.{cause}"));
+        text = format!("{found_at} has no text.{cause}");
+    }
+    notes.extend(body.decoding_note());
+    if !notes.is_empty() {
+        text = format!("{text}\n\n{}", notes.join("\n"));
     }
     let is_moved = found_at.trim_end_matches('/') != url.trim_end_matches('/');
     let head = if is_moved { format!("[From {found_at}]\n") } else { String::new() };
@@ -49,9 +61,14 @@ pub fn successful(response: Response) -> Result<Response> {
     if (200..300).contains(&status) {
         return Ok(response);
     }
+    response.decode();
     let said = Body::read(&response).ok().and_then(|body| {
         let text = body.text()?;
-        if body.is_html() { markdown::convert(&text, &url).ok() } else { Some(text) }
+        if body.is_html() {
+            Some(markdown::convert(&text, &url, false).ok()?.text)
+        } else {
+            Some(text)
+        }
     });
     let message = format!(
         "{url} answered {}\n{}",

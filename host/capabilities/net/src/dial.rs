@@ -1,4 +1,5 @@
-//! Connecting to an address that the gate has allowed, directly or through the tool's proxy.
+//! Raw connections, for TCP and SSH, to an address that the gate has allowed: direct, or through the
+//! tool's proxy.
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
@@ -11,12 +12,11 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use toolcell_policy::net::{Proxy, Template};
 
-use crate::gate::{AllowedEndpoint, CONNECT_TIME};
+use crate::gate::{AllowedEndpoint, CONNECT_TIME, MAX_ATTEMPTS};
 use crate::{Error, Gate, Result};
 
 /// The head start that each address has over the next (RFC 8305).
 const STAGGER: Duration = Duration::from_millis(250);
-const MAX_ATTEMPTS: usize = 8;
 const MAX_PROXY_REPLY_BYTES: usize = 16 << 10;
 
 /// A connection with or without TLS.
@@ -83,7 +83,7 @@ async fn attempt(proxy: Option<&Proxy>, target: SocketAddr) -> io::Result<(TcpSt
     Ok((stream, target))
 }
 
-fn expand(template: &Template) -> io::Result<String> {
+pub(crate) fn expand(template: &Template) -> io::Result<String> {
     // The literal parts are percent-encoded, as in any URL, and a variable's value is not.
     let text = template.expand(|name| Some(std::env::var(name).ok()?.replace('%', "%25")));
     Ok(percent_encoding::percent_decode_str(&text.map_err(io::Error::other)?)

@@ -8,13 +8,17 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use toolcell_policy::net::{Endpoint, Host};
-use toolcell_policy::{Grant, Places};
+use toolcell_policy::net::{Endpoint, Host, is_fake_ip};
+use toolcell_policy::{Grant, Places, Refusal};
 
 use crate::{Error, Result, leaks};
 
+/// How many of a name's addresses are tried.
+pub(crate) const MAX_ATTEMPTS: usize = 8;
 /// For each step of setting a connection up.
 pub(crate) const CONNECT_TIME: Duration = Duration::from_secs(15);
+/// For a look-up behind a proxy, where names from outside often get no answer at all.
+const PROXIED_LOOKUP_TIME: Duration = Duration::from_secs(3);
 /// How long a transfer may stand still.
 pub(crate) const STALL_TIME: Duration = Duration::from_secs(120);
 /// Waits end this long before the call does, so that the error can say what was awaited.
@@ -99,6 +103,52 @@ impl Gate {
                 found.map_err(|error| Error::NotFound(format!("cannot resolve {name}: {error}")))?
             }
         };
+        let (addresses, refusal) = self.allowed_among(endpoint, found);
+        if addresses.is_empty() {
+            let none = || Error::NotFound(format!("{} has no address", endpoint.host));
+            return Err(refusal.map_or_else(none, Error::Refused));
+        }
+        Ok(AllowedEndpoint { endpoint: endpoint.clone(), addresses })
+    }
+
+    /// Judges an endpoint that a proxy will connect to: its name, and its addresses too if it has any
+    /// here. The result has no addresses if the proxy is to be given the host as the URL has it.
+    pub(crate) async fn admit_proxied<F>(
+        &self,
+        endpoint: &Endpoint,
+        takes_addresses: bool,
+        resolve: impl FnOnce(String) -> F,
+    ) -> Result<AllowedEndpoint>
+    where
+        F: Future<Output = io::Result<Vec<IpAddr>>>,
+    {
+        self.screen(&endpoint.host, "its host name", endpoint.host.bare().as_bytes())?;
+        self.grant.judge_endpoint(endpoint)?;
+        let allowed = |addresses| Ok(AllowedEndpoint { endpoint: endpoint.clone(), addresses });
+        let Host::Name(name) = &endpoint.host else { return allowed(Vec::new()) };
+        let found = self.wait(PROXIED_LOOKUP_TIME, resolve(name.clone())).await;
+        let mut found = found.ok().and_then(io::Result::ok).unwrap_or_default();
+        found.retain(|&address| !is_fake_ip(address));
+        if found.is_empty() {
+            self.grant.judge_proxied(endpoint)?;
+            return allowed(Vec::new());
+        }
+        // A proxy that is given the name may choose any of its addresses, so all of them must pass.
+        // Those of `localhost` are one machine.
+        let needs_all = !takes_addresses && !found.iter().all(IpAddr::is_loopback);
+        match self.allowed_among(endpoint, found) {
+            (addresses, Some(refusal)) if needs_all || addresses.is_empty() => Err(refusal.into()),
+            (addresses, _) if takes_addresses => allowed(addresses),
+            _ => allowed(Vec::new()),
+        }
+    }
+
+    /// The addresses that policy allows, and the refusal of the first that it does not.
+    fn allowed_among(
+        &self,
+        endpoint: &Endpoint,
+        found: Vec<IpAddr>,
+    ) -> (Vec<IpAddr>, Option<Refusal>) {
         let (mut addresses, mut refusal) = (Vec::new(), None);
         for address in found.into_iter().map(|address| address.to_canonical()) {
             match self.grant.judge_address(endpoint, address) {
@@ -107,11 +157,7 @@ impl Gate {
                 Err(refused) => refusal = refusal.or(Some(refused)),
             }
         }
-        if addresses.is_empty() {
-            let none = || Error::NotFound(format!("{} has no address", endpoint.host));
-            return Err(refusal.map_or_else(none, Error::Refused));
-        }
-        Ok(AllowedEndpoint { endpoint: endpoint.clone(), addresses: alternated(addresses) })
+        (alternated(addresses), refusal)
     }
 
     /// Refuses data that holds a credential. `place` is where the data stands in the request.

@@ -1,28 +1,25 @@
-//! HTTP requests. Each hop is a connection of its own to an address that the gate has just allowed.
+//! HTTP requests. reqwest speaks the protocol. Redirects are followed here, so that the gate judges
+//! every hop.
 
+mod client;
+mod coding;
+mod cookies;
 mod mask;
+mod proxy;
 mod response;
-
-use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use client::Route;
+use cookies::Cookies;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::{Method, StatusCode};
-use http_body_util::Full;
-pub use hyper::body::Frame;
-use hyper::body::Incoming;
-use hyper::client::conn::{http1, http2};
-use hyper_util::rt::{TokioExecutor, TokioIo};
+pub use http_body::Frame;
 use mask::Mask;
 pub use response::Response;
-use tokio_util::task::AbortOnDropHandle;
-use toolcell_policy::net::{Endpoint, Protocol};
-use url::{Position, Url};
+use toolcell_policy::net::Endpoint;
+use url::Url;
 
-use crate::dial::Stream;
-use crate::error::with_causes;
-use crate::tls::Purpose;
 use crate::{Error, Gate, Result};
 
 const MAX_REDIRECTS: usize = 10;
@@ -115,15 +112,19 @@ impl Request {
         let screener = gate.clone();
         let screened = tokio::task::spawn_blocking(move || self.screen(&screener).map(|()| self));
         let mut request = screened.await.map_err(|error| Error::Failed(error.to_string()))??;
+        let mut cookies = Cookies::default();
         for _ in 0..=MAX_REDIRECTS {
-            let response = request.exchange(gate).await?;
+            let response = request.exchange(gate, &cookies).await?;
             let is_redirect = matches!(response.status.as_u16(), 301..=303 | 307 | 308);
-            match response.headers.get(header::LOCATION).filter(|_| is_redirect && follow_redirects)
-            {
-                Some(location) => request
-                    .redirect(response.status, &String::from_utf8_lossy(location.as_bytes()))?,
-                None => return Ok(response),
-            }
+            let location = response.headers.get(header::LOCATION);
+            let Some(location) = location.filter(|_| is_redirect && follow_redirects) else {
+                return Ok(response);
+            };
+            cookies.keep(&request.url, &response.headers);
+            // Bytes outside ASCII go back as they came, in whatever encoding the server meant.
+            let location =
+                percent_encoding::percent_encode(location.as_bytes(), percent_encoding::CONTROLS);
+            request.redirect(response.status, &location.to_string())?;
         }
         Err(Error::Limit(format!("gave up after {MAX_REDIRECTS} redirects, at {}", request.url)))
     }
@@ -166,13 +167,15 @@ impl Request {
         Ok(())
     }
 
-    async fn exchange(&self, gate: &Gate) -> Result<Response> {
+    async fn exchange(&self, gate: &Gate, cookies: &Cookies) -> Result<Response> {
         let endpoint = self.endpoint()?;
-        let allowed = gate.admit(&endpoint).await?;
+        let route = Route::admit(gate, &self.url, &endpoint).await?;
         let mut headers = self.headers.clone();
-        let mask = Mask::add_secrets(gate.grant.secrets_for(&endpoint)?, &mut headers)?;
+        let mut mask = Mask::add_secrets(gate.grant.secrets_for(&endpoint)?, &mut headers)?;
+        cookies.add(&self.url, &mut headers);
         // An echoed secret can be masked only in a body that the host has decoded.
-        let decodes = !mask.is_empty() || !headers.contains_key(header::ACCEPT_ENCODING);
+        let has_secrets = !mask.is_empty();
+        let decodes = has_secrets || !headers.contains_key(header::ACCEPT_ENCODING);
         if decodes {
             let is_whole = !headers.contains_key(header::RANGE);
             let is_plain =
@@ -187,62 +190,27 @@ impl Request {
             headers.insert(header::CONTENT_LENGTH, 0.into());
         }
 
-        let (stream, _) = gate.dial(&allowed).await?;
-        let (stream, is_h2): (Box<dyn Stream>, bool) = if endpoint.protocol == Protocol::Https {
-            let stream = gate.secure(stream, &endpoint, Purpose::Web).await?;
-            let is_h2 = stream.get_ref().1.alpn_protocol() == Some(b"h2".as_slice());
-            (Box::new(stream), is_h2)
-        } else {
-            (Box::new(stream), false)
-        };
-        let request =
-            self.on_the_wire(headers, is_h2).map_err(|error| Error::Invalid(error.to_string()))?;
-        let outcome = gate.wait(Duration::MAX, speak(stream, is_h2, request)).await;
-        let outcome = outcome.map_err(|late| {
-            Error::Failed(format!("{endpoint} accepted but sent no response {late}"))
-        })?;
-        let (response, connection) = outcome.map_err(|error| {
-            Error::Failed(format!("{endpoint} sent no valid response: {}", with_causes(&error)))
-        })?;
-        let decodes = decodes && self.method != Method::HEAD;
-        Response::new(gate.clone(), self.url.to_string(), response, connection, decodes, mask)
-    }
+        if let Some(login) = route.login_in_request() {
+            mask.add(login);
+        }
 
-    fn on_the_wire(
-        &self,
-        headers: HeaderMap,
-        is_h2: bool,
-    ) -> http::Result<http::Request<Full<Bytes>>> {
-        let request = http::Request::builder().method(&self.method);
-        let request = if is_h2 {
-            request.uri(&self.url[..Position::AfterQuery])
-        } else {
-            let authority = &self.url[Position::BeforeHost..Position::AfterPort];
-            request
-                .uri(&self.url[Position::BeforePath..Position::AfterQuery])
-                .header(header::HOST, authority)
-        };
-        let mut request = request.body(Full::new(self.body.clone()))?;
-        request.headers_mut().extend(headers);
-        Ok(request)
+        let answer = route.send(gate, &self.method, &self.url, &headers, &self.body).await?;
+        let mut response = Response::new(gate.clone(), self.url.to_string(), answer, mask);
+        if has_secrets {
+            response.require_known_codings()?;
+        }
+        if decodes {
+            response.decode();
+        }
+        Ok(response)
     }
 }
 
-/// Gives the response, and the task that must live for its body to arrive.
-async fn speak(
-    stream: Box<dyn Stream>,
-    is_h2: bool,
-    request: http::Request<Full<Bytes>>,
-) -> hyper::Result<(http::Response<Incoming>, AbortOnDropHandle<hyper::Result<()>>)> {
-    if is_h2 {
-        let (mut sender, connection) =
-            http2::handshake(TokioExecutor::new(), TokioIo::new(stream)).await?;
-        let connection = AbortOnDropHandle::new(tokio::spawn(connection));
-        Ok((sender.send_request(request).await?, connection))
-    } else {
-        let (mut sender, connection) =
-            http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(stream)).await?;
-        let connection = AbortOnDropHandle::new(tokio::spawn(connection));
-        Ok((sender.send_request(request).await?, connection))
-    }
+/// A header's value as text. One that is not UTF-8 is read as Latin-1, which loses no byte.
+pub fn header_text(value: &HeaderValue) -> String {
+    str::from_utf8(value.as_bytes()).map_or_else(|_| latin1(value), str::to_owned)
+}
+
+fn latin1(value: &HeaderValue) -> String {
+    value.as_bytes().iter().copied().map(char::from).collect()
 }

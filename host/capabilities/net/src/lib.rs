@@ -1,8 +1,8 @@
 //! The network capability: HTTP, TCP and SSH behind one gate.
 //!
 //! Every connection starts at a call's [`Gate`], which has policy judge the endpoint, resolves its name
-//! and has each address judged. Only those addresses are dialled, directly or through a proxy or a
-//! jump host, so no later look-up can lead elsewhere.
+//! and has each address judged. Only those addresses are dialled, so no later look-up can lead
+//! elsewhere. The exception is an HTTP request through a proxy, which may be given the name.
 
 mod dial;
 pub mod dns;

@@ -9,7 +9,6 @@ use toolcell_policy::net::{Endpoint, Host, Protocol};
 
 use crate::dial::Stream;
 use crate::gate::STALL_TIME;
-use crate::tls::Purpose;
 use crate::{Error, Gate, Result};
 
 const READ_BYTES: usize = 64 << 10;
@@ -50,7 +49,7 @@ fn endpoint(host: &str, port: u16) -> Result<Endpoint> {
 pub async fn inspect_tls(gate: &Gate, host: &str, port: u16) -> Result<Handshake> {
     let (endpoint, fault) = (endpoint(host, port)?, Arc::new(OnceLock::new()));
     let (stream, peer) = gate.dial(&gate.admit(&endpoint).await?).await?;
-    let stream = gate.secure(stream, &endpoint, Purpose::Inspection(fault.clone())).await?;
+    let stream = gate.secure(stream, &endpoint, Some(fault.clone())).await?;
     let session = stream.get_ref().1;
     let version = session.protocol_version().and_then(|version| version.as_str());
     let cipher = session.negotiated_cipher_suite().and_then(|suite| suite.suite().as_str());
@@ -74,7 +73,7 @@ impl Connection {
         let endpoint = endpoint(host, port)?;
         let (stream, peer) = gate.dial(&gate.admit(&endpoint).await?).await?;
         let stream: Box<dyn Stream> = if tls {
-            Box::new(gate.secure(stream, &endpoint, Purpose::Raw).await?)
+            Box::new(gate.secure(stream, &endpoint, None).await?)
         } else {
             Box::new(stream)
         };

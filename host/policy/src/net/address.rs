@@ -210,6 +210,23 @@ pub(super) fn is_metadata_name(name: &str) -> bool {
     NAMES.contains(&name)
 }
 
+/// Whether a name cannot be on the internet: it has one label, or an ending that private networks use.
+pub(super) fn is_local_name(name: &str) -> bool {
+    const ENDINGS: &[&str] = &[
+        "arpa",
+        "corp",
+        "home",
+        "internal",
+        "intranet",
+        "lan",
+        "local",
+        "localdomain",
+        "localhost",
+        "svc",
+    ];
+    name.rsplit_once('.').is_none_or(|(_, ending)| ENDINGS.contains(&ending))
+}
+
 pub(super) fn is_localhost(name: &str) -> bool {
     name == "localhost" || name.ends_with(".localhost")
 }

@@ -26,7 +26,7 @@ pub(super) const PROXY: Key = Key {
     name: "net.proxy",
     shape: Shape::Other(|value| Proxy::parse(value).map(drop), || json!({ "type": "string" })),
     side: Side::Entrust,
-    about: "An http:// or socks5:// proxy for all the tool's connections; \"\" for none.",
+    about: "An http:// or socks5:// proxy for all the tool's connections; \"\" for none. Without it, HTTP follows HTTPS_PROXY and the like.",
 };
 
 const FIELDS: [&str; 3] = ["origin", "header", "value"];
@@ -198,21 +198,43 @@ impl Grant {
         Ok(secrets)
     }
 
-    /// The proxy to use. A ceiling can insist on one but not supply it, or a file in the workspace could
-    /// divert the tool's traffic.
+    /// The proxy that the tool's own `net.proxy` names.
     pub fn proxy(&self) -> Result<Option<Proxy>, Refusal> {
-        let read = |value| Proxy::parse(value).ok().flatten();
-        let place = |proxy: &Option<Proxy>| {
-            proxy.as_ref().map(|proxy| (proxy.is_socks, proxy.host.clone(), proxy.port))
-        };
-        let own = self.own().setting(&PROXY).and_then(|own| read(&own.value));
+        let own = self.own().setting(&PROXY).and_then(|own| read_proxy(&own.value));
+        self.bound_proxy(|bound| place(bound) == place(own.as_ref()))?;
+        Ok(own)
+    }
+
+    /// Whether the tool has a `net.proxy`, even an empty one, which overrides the environment's proxy.
+    pub fn sets_proxy(&self) -> bool {
+        self.own().setting(&PROXY).is_some()
+    }
+
+    /// Judges using the proxy that the environment names, given as `scheme://host:port`.
+    pub fn judge_inherited_proxy(&self, url: &str) -> Result<(), Refusal> {
+        let inherited = read_proxy(&url.into());
+        self.bound_proxy(|bound| bound.is_some() && place(bound) == place(inherited.as_ref()))
+    }
+
+    /// A ceiling can insist on a proxy, or on none, but cannot choose it. Otherwise a file in the
+    /// workspace could divert the tool's traffic.
+    fn bound_proxy(&self, is_used: impl Fn(Option<&Proxy>) -> bool) -> Result<(), Refusal> {
         let mut bounds = self.ceilings().iter().filter_map(|layer| layer.setting(&PROXY));
-        match bounds.find(|bound| place(&read(&bound.value)) != place(&own)) {
+        match bounds.find(|bound| !is_used(read_proxy(&bound.value).as_ref())) {
             Some(bound) => Err(self.above_ceiling(
                 bound,
-                "connect while its own net.proxy differs from the ceiling's",
+                "connect while its own net.proxy, or else the environment's proxy, differs from the ceiling's",
             )),
-            None => Ok(own),
+            None => Ok(()),
         }
     }
+}
+
+fn read_proxy(value: &Value) -> Option<Proxy> {
+    Proxy::parse(value).ok().flatten()
+}
+
+/// A proxy without its login.
+fn place(proxy: Option<&Proxy>) -> Option<(bool, &Host, u16)> {
+    proxy.map(|proxy| (proxy.is_socks, &proxy.host, proxy.port))
 }

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::address::{Class, Endpoint, Host, Protocol, classify, is_localhost};
+use super::address::{Class, Endpoint, Host, Protocol, classify, is_local_name, is_localhost};
 
 #[derive(Debug)]
 pub(super) struct Rule {
@@ -68,6 +68,14 @@ impl Rule {
 
     pub fn names(&self, host: &Host) -> bool {
         matches!((&self.hosts, host), (Hosts::Named(pattern), Host::Name(name)) if matches_wildcard(pattern, name))
+    }
+
+    /// Whether the rule covers a name whose true address is not known.
+    pub fn covers_name(&self, host: &Host) -> bool {
+        match (&self.hosts, host) {
+            (Hosts::Public, Host::Name(name)) => !is_local_name(name),
+            _ => self.names(host),
+        }
     }
 
     /// Whether the rule justifies looking a name up. One address or a loopback range does not, except

@@ -136,6 +136,64 @@ async fn the_two_families_of_addresses_take_turns() {
     );
 }
 
+#[tokio::test]
+async fn behind_a_proxy_a_name_is_judged_and_so_is_any_address_that_it_has() {
+    let cases = [
+        ("'*'", "https://a.test", "", false, "send []"),
+        ("'*'", "https://a.test", "198.18.0.7", true, "send []"),
+        ("'*'", "https://a.test", "8.8.8.8", false, "send []"),
+        ("'*'", "https://a.test", "10.0.0.1 8.8.8.8", true, "send [8.8.8.8]"),
+        ("'*'", "https://a.test", "10.0.0.1 8.8.8.8", false, "a private address"),
+        ("'*'", "https://a.test", "169.254.169.254", true, "No grant allows this"),
+        ("'*'", "https://10.0.0.1", "", false, "a private address"),
+        ("'*'", "http://metadata.google.internal", "", false, "No grant allows this"),
+        ("'*'", "https://wiki", "", false, "only the proxy knows"),
+        ("'*'", "https://wiki.internal", "", false, "only the proxy knows"),
+        ("'*'", "https://a.localhost", "", false, "only the proxy knows"),
+        ("'*.internal'", "https://wiki.internal", "", false, "send []"),
+        ("'10.0.0.0/8'", "https://a.test", "", false, "only the proxy knows"),
+        ("'b.test'", "https://a.test", "", false, "Refused"),
+    ];
+    for (rules, target, found, takes_addresses, expected) in cases {
+        let gate = gate_under(&format!("net.http = [{rules}]"), "");
+        let resolver = |_| async move {
+            found.split(' ').map(|address| address.parse().map_err(io::Error::other)).collect()
+        };
+        let verdict = match gate.admit_proxied(&endpoint(target), takes_addresses, resolver).await {
+            Ok(allowed) => format!("send {:?}", allowed.addresses()),
+            Err(error) => error.to_string(),
+        };
+        assert!(verdict.contains(expected), "{rules} and {target} at {found}: {verdict}");
+    }
+}
+
+#[tokio::test]
+async fn one_setting_serves_a_proxy_that_makes_addresses_up() {
+    const OPEN: &str = "net.http = ['*']\nnet.ssh = ['*']";
+    let refusal = verdict(&gate_under(OPEN, ""), "https://a.test", "198.18.0.7").await;
+    let advice = refusal.lines().find(|line| line.starts_with("net.")).unwrap();
+    assert_eq!(advice, "net.fake_ip = \"allow\"");
+    let own = format!("{OPEN}\n{advice}");
+    let gate = gate_under(&own, OPEN);
+    let cases = [
+        ("https://a.test", "198.18.0.7", "dial [198.18.0.7]"),
+        ("ssh b.test:22", "fc00::9 198.19.255.1", "dial [fc00::9, 198.19.255.1]"),
+        ("https://198.18.0.7", "", "Refused"),
+        ("https://router.lan", "198.18.0.7", "Refused"),
+        ("https://a.test", "10.0.0.1", "Refused"),
+    ];
+    for (target, found, expected) in cases {
+        let verdict = verdict(&gate, target, found).await;
+        assert!(verdict.contains(expected), "{target} at {found}: {verdict}");
+    }
+    for (own, ceiling) in
+        [(&*own, "net.fake_ip = 'refuse'"), (&*own, "net.http = ['b.test']"), (OPEN, advice)]
+    {
+        let verdict = verdict(&gate_under(own, ceiling), "https://a.test", "198.18.0.7").await;
+        assert!(verdict.contains("Refused"), "{ceiling}: {verdict}");
+    }
+}
+
 #[test]
 fn a_name_that_only_a_jump_host_resolves_needs_a_rule_that_names_it() {
     let gate = gate_under("net.ssh = ['*', '10.0.0.0/8', 'build-*.test:22']", "");

@@ -40,6 +40,11 @@ impl Mask {
         Ok(mask)
     }
 
+    /// Covers one more value, which the host sends by other means.
+    pub fn add(&mut self, secret: String) {
+        self.secrets.extend(spellings(secret).map(String::into_bytes));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.secrets.is_empty()
     }

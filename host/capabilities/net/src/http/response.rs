@@ -1,104 +1,140 @@
 //! A response, whose body is streamed.
 
 use std::io;
-use std::pin::Pin;
 
-use async_compression::tokio::bufread::GzipDecoder;
-use futures::TryStreamExt;
-use http::StatusCode;
+use futures::{StreamExt, future};
 use http::header::{self, HeaderMap, HeaderValue};
-use http_body_util::BodyExt;
-use hyper::body::{Body, Incoming};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use http::{StatusCode, Version};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt};
 use tokio_util::io::StreamReader;
-use tokio_util::task::AbortOnDropHandle;
 
 use super::Mask;
-use crate::error::with_causes;
+use super::coding::{self, Body, Coding};
+use crate::error::{causes, root_cause};
 use crate::gate::STALL_TIME;
 use crate::{Error, Gate, Result};
 
 const PIECE_BYTES: usize = 256 << 10;
 
-/// A response whose headers have arrived. Dropping it closes its connection.
+/// A response whose headers have arrived. Dropping it ends the transfer.
 pub struct Response {
     /// Its status.
     pub status: StatusCode,
     /// The URL that answered.
     pub url: String,
-    /// Its headers. Those about a coding that the host has undone are left out.
+    /// Its headers. Those about a coding that the host undoes are left out.
     pub headers: HeaderMap,
     gate: Gate,
-    body: Pin<Box<dyn AsyncRead + Send>>,
+    body: Body,
+    /// The names of the body's codings, for as long as they can still be undone.
+    codings: Vec<String>,
+    /// The codings whose decoders are to be put in place at the first read.
+    to_undo: Vec<Coding>,
     received: u64,
+    /// Why the body broke off. Every later read fails too, so that none is taken for its end.
+    fault: Option<String>,
     mask: Mask,
-    _connection: AbortOnDropHandle<hyper::Result<()>>,
 }
 
 impl Response {
-    pub(super) fn new(
-        gate: Gate,
-        url: String,
-        response: http::Response<Incoming>,
-        connection: AbortOnDropHandle<hyper::Result<()>>,
-        decodes: bool,
-        mask: Mask,
-    ) -> Result<Self> {
-        let (http::response::Parts { status, mut headers, .. }, body) = response.into_parts();
+    pub(super) fn new(gate: Gate, url: String, mut answer: reqwest::Response, mask: Mask) -> Self {
+        let (status, mut headers) = (answer.status(), std::mem::take(answer.headers_mut()));
+        let is_empty = answer.content_length() == Some(0);
+        let codings = if is_empty { Vec::new() } else { coding::names(&headers) };
+        let ends_by_closing = answer.version() < Version::HTTP_2
+            && !headers.contains_key(header::CONTENT_LENGTH)
+            && !headers.contains_key(header::TRANSFER_ENCODING);
         for value in headers.values_mut().filter(|_| !mask.is_empty()) {
             let bytes = mask.covered(value.as_bytes());
             *value = HeaderValue::from_bytes(&bytes).unwrap_or(HeaderValue::from_static("*"));
         }
-        let codings = if body.is_end_stream() { Vec::new() } else { codings(&headers) };
-        let is_gzip = codings == ["gzip"] || codings == ["x-gzip"];
-        if !mask.is_empty() && !codings.is_empty() && !is_gzip {
-            return Err(Error::Failed(format!(
-                "{url} answered with the content coding {:?}, which was not asked for. The body is \
-                 withheld, because a secret of net.secrets could not be masked in it",
-                codings.join(", ")
-            )));
+        // Many servers hang up without TLS's closing message. As in curl, that ends a body which has no
+        // other way to mark its end.
+        let pieces = answer
+            .bytes_stream()
+            .take_while(move |piece| {
+                future::ready(!(ends_by_closing && piece.as_ref().is_err_and(is_hang_up)))
+            })
+            .map(|piece| piece.map_err(|error| io::Error::other(root_cause(&error.without_url()))));
+        let body = Box::pin(StreamReader::new(pieces));
+        Self {
+            status,
+            url,
+            headers,
+            gate,
+            body,
+            codings,
+            to_undo: Vec::new(),
+            received: 0,
+            fault: None,
+            mask,
         }
-        let stream = body.into_data_stream().map_err(|error| io::Error::other(with_causes(&error)));
-        let body: Pin<Box<dyn AsyncRead + Send>> = if decodes && is_gzip {
-            headers.remove(header::CONTENT_ENCODING);
-            headers.remove(header::CONTENT_LENGTH);
-            let mut decoder = GzipDecoder::new(StreamReader::new(stream));
-            decoder.multiple_members(true);
-            Box::pin(decoder)
-        } else {
-            Box::pin(StreamReader::new(stream))
-        };
-        Ok(Self { status, url, headers, gate, body, received: 0, mask, _connection: connection })
+    }
+
+    /// Refuses a body in which a secret could not be found.
+    pub(super) fn require_known_codings(&self) -> Result<()> {
+        Coding::all(&self.codings).map(drop).ok_or_else(|| {
+            Error::Failed(format!(
+                "{} answered with the content coding {:?}, which was not asked for. The body is \
+                 withheld, because a secret of net.secrets could not be masked in it",
+                self.url,
+                String::from_utf8_lossy(&self.mask.covered(self.codings.join(", ").as_bytes()))
+            ))
+        })
+    }
+
+    /// Has the body's codings undone, if all of them are known and none of it has been read.
+    pub fn decode(&mut self) {
+        let codings = Coding::all(&std::mem::take(&mut self.codings));
+        if let Some(codings) = codings.filter(|codings| !codings.is_empty()) {
+            self.to_undo = codings;
+            self.headers.remove(header::CONTENT_ENCODING);
+            self.headers.remove(header::CONTENT_LENGTH);
+        }
     }
 
     /// The next piece of the body. Empty at its end.
     pub async fn read(&mut self) -> Result<Vec<u8>> {
+        self.codings.clear();
         loop {
-            let mut piece = Vec::with_capacity(PIECE_BYTES);
-            let outcome = self.gate.wait(STALL_TIME, self.body.read_buf(&mut piece)).await;
-            let failed = |fault| Error::Failed(format!("the body of {} {fault}", self.url));
-            let length = outcome
-                .map_err(|late| {
-                    failed(format!("came to no end {late}, after {} bytes", self.received))
-                })?
-                .map_err(|error| {
-                    failed(format!("broke off after {} bytes: {error}", self.received))
-                })?;
-            self.received += length as u64;
-            let piece = self.mask.pass(piece);
-            if length == 0 || !piece.is_empty() {
-                return Ok(piece);
+            if let Some(fault) = &self.fault {
+                return Err(Error::Failed(format!("the body of {} {fault}", self.url)));
+            }
+            let (next, received) = (next_piece(&mut self.body, &mut self.to_undo), self.received);
+            match self.gate.wait(STALL_TIME, next).await {
+                Ok(Ok(piece)) => {
+                    self.received += piece.len() as u64;
+                    let (is_end, piece) = (piece.is_empty(), self.mask.pass(piece));
+                    if is_end || !piece.is_empty() {
+                        return Ok(piece);
+                    }
+                }
+                Ok(Err(error)) => {
+                    self.fault = Some(format!("broke off after {received} bytes: {error}"));
+                }
+                Err(late) => {
+                    self.fault = Some(format!("came to no end {late}, after {received} bytes"));
+                }
             }
         }
     }
 }
 
-/// The content codings that have been applied to a body.
-fn codings(headers: &HeaderMap) -> Vec<String> {
-    let values = headers.get_all(header::CONTENT_ENCODING).iter();
-    let names = values.flat_map(|value| value.as_bytes().split(|&byte| byte == b','));
-    names
-        .map(|name| String::from_utf8_lossy(name).trim().to_lowercase())
-        .filter(|name| !name.is_empty() && name != "identity")
-        .collect()
+async fn next_piece(body: &mut Body, to_undo: &mut Vec<Coding>) -> io::Result<Vec<u8>> {
+    while let Some(&coding) = to_undo.last() {
+        // An empty body is empty in any coding.
+        if let Some(&first) = body.fill_buf().await?.first() {
+            *body = coding.undo(std::mem::replace(body, Box::pin(tokio::io::empty())), first);
+        }
+        to_undo.pop();
+    }
+    let mut piece = Vec::with_capacity(PIECE_BYTES);
+    body.read_buf(&mut piece).await?;
+    Ok(piece)
+}
+
+fn is_hang_up(error: &reqwest::Error) -> bool {
+    causes(error)
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .any(|cause| cause.kind() == io::ErrorKind::UnexpectedEof)
 }

@@ -1,6 +1,6 @@
 //! `toolcell:plugin/http`.
 
-use toolcell_net::http::{Request, Response};
+use toolcell_net::http::{Request, Response, header_text};
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker, Resource};
 
@@ -43,11 +43,12 @@ impl http::HostResponse for Instance {
 
     async fn headers(&mut self, response: Resource<HeldResponse>) -> Result<Vec<(String, String)>> {
         let headers = self.held(&response)?.headers.iter();
-        Ok(headers
-            .map(|(name, value)| {
-                (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())
-            })
-            .collect())
+        Ok(headers.map(|(name, value)| (name.to_string(), header_text(value))).collect())
+    }
+
+    async fn decode(&mut self, response: Resource<HeldResponse>) -> Result<()> {
+        self.held(&response)?.decode();
+        Ok(())
     }
 
     async fn read(&mut self, response: Resource<HeldResponse>) -> Answer<Vec<u8>> {
