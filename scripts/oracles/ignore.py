@@ -20,11 +20,12 @@ FILES = [
     *["a.{js,map}", "#note", "!bang", "$cash", "end ", " lead", "tab\t", "st*r", "q?", "a]", "-"],
     *["back\\slash", "Icon", "Icon\r", "\u00e9.txt", "e\u0301.txt", "\udce9.txt", "\ud55c.md"],
 ]
+# None has `**` straight after a plain letter. Before a `/`, git 2.47 departs from its manual there.
 PATTERNS = [
     *["*.log", "*.LOG", "*.py", "*.{js,map}", "a.*", "*", "**", "*.*", "?", "??", "?.txt"],
     *["[ab][0-9]", "[!a]?", "[^a-l]*", "[[:alpha:]][[:digit:]]", "[[:upper:]]*", "a[]]", "[a-]"],
     *["[ab", "[z-a]*", "[A-M]*", "[Ll]ib", "\\[x]", "[x]", "\\#note", "#note", "\\!bang", "$cash"],
-    *["st\\*r", "q\\?", "back\\\\slash", "m.py\\", "\\m.py", "Icon\r\r", "Icon[\r]", "a**", "**b"],
+    *["st\\*r", "q\\?", "back\\\\slash", "m.py\\", "\\m.py", "Icon\r\r", "Icon[\r]", "?**", "**b"],
     *["end\\ ", "end ", "", " ", "/", "!", "./m.py", "tab\t", " lead", "{lib,src}", "lib//", "***"],
 ]
 CONDITIONS = [
