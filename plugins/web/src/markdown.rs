@@ -27,7 +27,9 @@ pub struct Converted {
 /// The page's main content, or with `is_whole` all of its text.
 pub fn convert(html: &str, url: &str, is_whole: bool) -> Result<Converted> {
     let converter = render::converter();
-    let tree = converter.html_to_tree(html)?;
+    // A browser shows what such a template holds, and the parser would put it out of reach.
+    let html = html.replace("<template shadowroot", "<shadow-root shadowroot");
+    let tree = converter.html_to_tree(&html)?;
     let root = tree.root();
     let base = named(&root, "base")
         .find_map(|base| base.attr("href").map(|href| links::resolve(url, &href)))

@@ -69,6 +69,10 @@ fn code_is_verbatim() {
             "<ol><li>Run:<pre>a  \n\n\n  b</pre><li>Stop</ol>",
             "1. Run:\n\n```\na  \n\n\n  b\n```\n\n2. Stop",
         ),
+        (
+            "<table><tr><td class=linenos><pre>1\n2</pre><td><pre>a\nb</pre></table>",
+            "```\na\nb\n```",
+        ),
         ("<blockquote><pre>> a\nb</pre></blockquote>", "```\n> a\nb\n```"),
         ("<table><tr><th>Use<td><pre>a | b\nc</pre></table>", "Use\n\n```\na | b\nc\n```"),
         ("<p>Type <code>ls <em>my_dir</em> <code>-l</code></code>.", "Type `ls my_dir -l`."),
@@ -102,6 +106,12 @@ fn text_that_a_reader_can_see_or_reveal_is_kept() {
             "A\n\nB\n\nC\n\nD",
         ),
         ("<body style=display:none><div aria-hidden=true><p>A</div>B", "A\n\nB"),
+        ("<x-a><template shadowrootmode=open><p>A</p></template></x-a><p>B", "A\n\nB"),
+        (
+            "<p><input type=checkbox checked disabled>Run <input readonly value='a_b'>",
+            "☑ Run `a_b`",
+        ),
+        ("<p>1<sup>st</sup> is n<sup>-2</sup>", "1st is n^-2"),
         ("<main>One</main><main>Two</main>", "One\n\nTwo"),
         ("<article>Teaser</article><p>The real text", "Teaser\n\nThe real text"),
         ("<p>2<sup>10</sup> for <del>5</del> 4", "2^10 for ~~5~~ 4"),

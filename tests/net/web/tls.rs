@@ -1,6 +1,7 @@
 //! HTTPS: certificates that users make themselves, servers that hang up, and connections that are kept.
 
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::process::Stdio;
 
 use serde_json::json;
@@ -19,12 +20,16 @@ struct Site {
 impl Site {
     /// Serves the `cert.pem` that these OpenSSL commands make.
     fn new(commands: &[&str]) -> Self {
+        Self::served_by(&python(), &["-c", include_str!("tls_server.py")], commands)
+    }
+
+    fn served_by(program: &Path, arguments: &[&str], commands: &[&str]) -> Self {
         let sandbox = Sandbox::new();
         for command in commands {
             succeed(sandbox.program("openssl").args(command.split(' ')));
         }
-        let mut command = sandbox.program(python());
-        command.args(["-c", include_str!("tls_server.py"), "cert.pem", "key.pem"]);
+        let mut command = sandbox.program(program);
+        command.args(arguments).args(["cert.pem", "key.pem"]);
         let mut daemon = Daemon(command.stdout(Stdio::piped()).spawn().unwrap());
         let line = BufReader::new(daemon.0.stdout.as_mut().unwrap()).lines().next().unwrap();
         let port = line.unwrap().parse().unwrap();
@@ -104,6 +109,27 @@ fn hanging_up_ends_only_a_body_that_has_no_other_end() {
         assert_has(&site.fetch(&mut client, path).err(), &["broke off"]);
         assert!(!site.curl_succeeds(path));
     }
+}
+
+#[test]
+fn http2_takes_many_headers_and_no_broken_stream() {
+    const SERVER: &str = "
+        const [cert, key] = process.argv.slice(1).map(name => fs.readFileSync(name));
+        const server = http2.createSecureServer({ cert, key, maxSendHeaderBlockLength: 1 << 20 });
+        server.on('stream', (stream, request) => {
+            stream.on('error', () => {});
+            const names = Array.from({ length: 900 }, (_, number) => ['x-' + number, 'v'.repeat(30)]);
+            stream.respond(Object.fromEntries(names));
+            if (request[':path'] == '/') stream.end('whole');
+            else stream.write('part', () => stream.destroy(new Error()));
+        });
+        server.listen(0, '127.0.0.1', () => console.log(String(server.address().port)));";
+    let certificate = format!("{REQUEST} -subj /CN=localhost");
+    let site = Site::served_by(Path::new("node"), &["-e", SERVER], &[&certificate]);
+    let mut client = site.client(&[]);
+    assert!(site.curl_succeeds("/") && !site.curl_succeeds("/broken"));
+    assert_eq!(site.fetch(&mut client, "/").ok(), "whole");
+    assert_has(&site.fetch(&mut client, "/broken").err(), &["stream error"]);
 }
 
 #[test]

@@ -181,7 +181,7 @@ impl Writer<'_> {
             }
         } else if let Some(source) = formula(element) {
             format!("<span class=\"math math-inline\">{}</span>", escape(&source))
-        } else if furniture::is_copy_button(element) {
+        } else if furniture::is_copy_button(element) || holds.code && verbatim::is_gutter(element) {
             return true;
         } else if is(node, &["iframe", "frame"]) {
             let source = self.link(node, "src");
@@ -216,6 +216,7 @@ impl Writer<'_> {
                 Some(to) => (format!("<a href=\"{to}\">"), "</a>".to_owned()),
                 None => pair(gap(node), ""),
             },
+            "input" => (field(node), String::new()),
             "sup" if is_exponent(&self.items[index]) => pair("^", ""),
             "menu" => pair("<ul>", "</ul>"),
             tag if KEPT_TAGS.contains(&tag) || HEADINGS.contains(&tag) => {
@@ -274,15 +275,27 @@ fn gap(node: &Node<'_>) -> &'static str {
     }
 }
 
-/// Whether a superscript would change a number if it were run into the text, as 2 and 10 make 210.
+/// What a checkbox or a line of text in a form shows.
+fn field(input: &Node<'_>) -> String {
+    match (input.attr("type").as_deref(), input.attr("value")) {
+        (Some("checkbox"), _) if input.attr("disabled").is_some() => {
+            if input.attr("checked").is_some() { "☑ " } else { "☐ " }.to_owned()
+        }
+        (None | Some("text" | "url"), Some(value)) => format!("<code>{}</code>", escape(&value)),
+        _ => String::new(),
+    }
+}
+
+/// Whether a superscript would be misread if it were run into the text, as 2 and 10 make 210.
 fn is_exponent(item: &Item<'_>) -> bool {
     let before = item.node.prev_sibling().and_then(|before| before.text()?.chars().last());
-    let ordinal = item.node.first_child().is_some_and(|child| {
-        child.text().is_some_and(|text| ["st", "nd", "rd", "th"].contains(&&*text))
-    });
-    before.is_some_and(|before| before.is_ascii_digit())
+    let start = item.node.first_child().and_then(|child| Some(child.text()?.to_string()));
+    let start = start.unwrap_or_default();
+    let is_number =
+        start.trim_start_matches(['-', '−']).starts_with(|it: char| it.is_ascii_digit());
+    (is_number || before.is_some_and(|before| before.is_ascii_digit()))
         && item.holds.text > item.holds.link_text
-        && !ordinal
+        && !["st", "nd", "rd", "th"].contains(&start.as_str())
 }
 
 /// The TeX source of a MathML formula.

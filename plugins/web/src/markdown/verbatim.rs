@@ -4,7 +4,8 @@ use super::furniture::is_undisplayed;
 use super::outline::{Item, has, is, is_block};
 
 /// The classes that highlighters give to line numbers.
-const GUTTERS: [&str; 7] = [
+const GUTTERS: [&str; 9] = [
+    "gutter",
     "hljs-ln-numbers",
     "line-number",
     "line-numbers-rows",
@@ -12,6 +13,7 @@ const GUTTERS: [&str; 7] = [
     "linenos",
     "linenumber",
     "ln",
+    "lnt",
 ];
 
 /// The text of the element at `start`, with no marks for the markup in it, and the number of letters
@@ -47,7 +49,8 @@ pub fn text(items: &[Item<'_>], start: usize) -> (String, usize) {
     (text, hidden)
 }
 
-fn is_gutter(items: &[Item<'_>]) -> bool {
+/// Whether the first of `items`, which holds the others, only numbers lines of code.
+pub fn is_gutter(items: &[Item<'_>]) -> bool {
     let is_number = |item: &Item<'_>| {
         item.node
             .text()
