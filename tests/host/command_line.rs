@@ -178,3 +178,12 @@ fn a_write_past_the_size_limit_is_an_error_and_programs_keep_the_usual_signal() 
     let run = json!({ "command": "sh", "args": ["-c", script] });
     assert_has(&client.call("procexec", run).ok(), &["XFSZ"]);
 }
+
+#[test]
+fn a_tool_runs_under_a_size_limit_that_its_own_data_exceeds() {
+    let sandbox = Sandbox::new();
+    sandbox.plugin("echo", &echo("1.0.0", json!([{ "name": "echo" }])));
+    let mut limited = sandbox.program("sh");
+    limited.args(["-c", "ulimit -f 1; exec \"$0\" call echo", env!("CARGO_BIN_EXE_toolcell")]);
+    assert_eq!(crate::harness::succeed(&mut limited), "{}\n");
+}

@@ -18,6 +18,8 @@ const PLACES: u32 = 16;
 const TABLES_IN_A_PLACE: u32 = 4;
 /// How much of a memory or table is cleared by writing, which spares the next call its page faults.
 const KEPT_RESIDENT_BYTES: usize = 512 << 10;
+/// More than the initial data of any built-in plugin.
+const IMAGE_BYTES: u64 = 1_000_000;
 
 /// Each part is made on first need, so that listing tools pays for none.
 #[derive(Default)]
@@ -97,6 +99,10 @@ fn config() -> Config {
             .memory_reservation(0)
             .memory_guard_size(64 << 10)
             .memory_reservation_for_growth(32 << 20);
+    }
+    if os::file_size_limit().is_some_and(|limit| limit < IMAGE_BYTES) {
+        // The image from which memories are mapped is a file, to which the limit applies.
+        config.memory_init_cow(false);
     }
     config
 }

@@ -31,6 +31,10 @@ mod imp {
         getrlimit(Resource::Data).current.is_some()
     }
 
+    pub fn file_size_limit() -> Option<u64> {
+        getrlimit(Resource::Fsize).current
+    }
+
     /// A precaution, so it is no failure if the system refuses.
     pub fn limit_own_memory(most: u64) {
         let limit = getrlimit(Resource::Data);
@@ -52,6 +56,10 @@ mod imp {
 
     pub fn data_is_limited() -> bool {
         false
+    }
+
+    pub fn file_size_limit() -> Option<u64> {
+        None
     }
 
     pub fn limit_own_memory(_most: u64) {}
