@@ -1,5 +1,8 @@
 //! `serve --http` and `token`.
 
+mod batches;
+mod revocation;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;

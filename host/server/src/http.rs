@@ -1,9 +1,11 @@
 //! MCP over Streamable HTTP. A request passes the guard and shows a token before rmcp sees it.
 
+mod batch;
 mod endpoints;
 mod guard;
 mod sessions;
 mod tokens;
+mod write_timeout;
 
 use std::convert::Infallible;
 use std::net::IpAddr;
@@ -25,6 +27,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
+use write_timeout::WriteTimeout;
 
 use crate::Session;
 
@@ -35,6 +38,7 @@ const MAX_BODY_BYTES: usize = 16 << 20;
 const MAX_CONNECTIONS: usize = 1024;
 const HEADER_WAIT: Duration = Duration::from_secs(30);
 const BODY_WAIT: Duration = Duration::from_secs(60);
+const WRITE_WAIT: Duration = Duration::from_secs(60);
 const LINGER: Duration = Duration::from_secs(10);
 
 type Body = BoxBody<Bytes, Infallible>;
@@ -89,7 +93,8 @@ impl Server {
         });
         let mut http = hyper::server::conn::http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(HEADER_WAIT).max_buf_size(64 << 10);
-        if let Err(error) = http.serve_connection(TokioIo::new(&mut stream), service).await {
+        let connection = TokioIo::new(WriteTimeout::new(&mut stream, WRITE_WAIT));
+        if let Err(error) = http.serve_connection(connection, service).await {
             tracing::debug!("a connection ended: {error}");
             return;
         }

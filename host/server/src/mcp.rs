@@ -1,6 +1,7 @@
 //! A session as an MCP server, in the handshake era and in the stateless one.
 
 mod elicitation;
+pub(crate) mod message;
 mod resources;
 
 use std::panic::AssertUnwindSafe;
@@ -40,6 +41,8 @@ pub(crate) struct Handler {
     pub takes_roots: bool,
     /// Cancelled when the connection ends.
     pub closed: CancellationToken,
+    /// Cancelled when the client loses its right to call.
+    pub revoked: CancellationToken,
 }
 
 /// Over HTTP, a handler's end is all that tells of its session's.
@@ -114,6 +117,10 @@ impl ServerHandler for Handler {
         let reply = AssertUnwindSafe(call).catch_unwind().await;
         let reply =
             reply.unwrap_or_else(|_| *Reply::error("toolcell itself failed during this call."));
+        if self.revoked.is_cancelled() {
+            // The call may have become a job just after the client's others were ended.
+            self.session.close();
+        }
         match caller.elicitation.instead.into_inner() {
             Some(instead) => instead.map(Into::into),
             None => Ok(result(reply, self.session.host.options.structured).into()),
@@ -315,6 +322,9 @@ impl Caller for Request<'_> {
     }
 
     async fn cancelled(&self) {
-        self.context.ct.cancelled().await;
+        tokio::select! {
+            () = self.context.ct.cancelled() => {}
+            () = self.handler.revoked.cancelled() => {}
+        }
     }
 }

@@ -1,12 +1,16 @@
 //! MCP on standard input and output.
 
+mod batches;
 mod lines;
 mod os;
 mod output;
 
 use std::io;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use batches::{Batches, Routed};
+use lines::Line;
 use output::Output;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
@@ -14,6 +18,7 @@ use rmcp::{RoleServer, ServiceExt};
 use tokio::io::BufReader;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
+use toolcell_runtime::lock;
 
 use crate::Session;
 use crate::mcp::Handler;
@@ -25,6 +30,7 @@ const FLUSH_WAIT: Duration = Duration::from_secs(2);
 struct Pipes {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
     output: Output,
+    batches: Arc<Mutex<Batches>>,
     closed: CancellationToken,
 }
 
@@ -37,9 +43,20 @@ async fn converse(session: Session) {
     let closed = CancellationToken::new();
     let output = Output::new(closed.clone());
     let (received, incoming) = mpsc::channel(16);
-    tokio::spawn(listen(received, output.clone()));
-    let pipes = Pipes { incoming, output: output.clone(), closed: closed.clone() };
-    let handler = Handler { session, takes_roots: true, closed: closed.clone() };
+    let batches = Arc::<Mutex<Batches>>::default();
+    tokio::spawn(listen(received, output.clone(), batches.clone()));
+    let pipes = Pipes {
+        incoming,
+        output: output.clone(),
+        batches: batches.clone(),
+        closed: closed.clone(),
+    };
+    let handler = Handler {
+        session,
+        takes_roots: true,
+        closed: closed.clone(),
+        revoked: CancellationToken::new(),
+    };
     let service = async {
         match handler.serve(pipes).await {
             Ok(running) => drop(running.waiting().await),
@@ -55,19 +72,34 @@ async fn converse(session: Session) {
         () = service => {}
         () = too_late => {}
     }
+    let unfinished = lock(&batches).abandon();
+    drop(unfinished.iter().try_for_each(|answers| output.send(answers)));
     drop(tokio::time::timeout(FLUSH_WAIT, output.flush()).await);
 }
 
 /// Passes on each message, and answers each line that is none.
-async fn listen(received: mpsc::Sender<ClientJsonRpcMessage>, output: Output) {
-    let mut messages = lines::Messages::new(BufReader::with_capacity(64 << 10, os::input()));
-    while let Some(message) = messages.next().await {
-        let is_heard = match message {
-            Ok(message) => received.send(message).await.is_ok(),
-            Err(error) => output.send(&error).is_ok(),
-        };
-        if !is_heard {
-            break;
+async fn listen(
+    received: mpsc::Sender<ClientJsonRpcMessage>,
+    output: Output,
+    batches: Arc<Mutex<Batches>>,
+) -> Option<()> {
+    let pass_on = async |message: ClientJsonRpcMessage| {
+        let answers = lock(&batches).note_cancellation(&message);
+        answers.map_or(Ok(()), |answers| output.send(&answers)).ok()?;
+        received.send(message).await.ok()
+    };
+    let mut lines = lines::Messages::new(BufReader::with_capacity(64 << 10, os::input()));
+    loop {
+        match lines.next().await? {
+            Line::One(Ok(message)) => pass_on(message).await?,
+            Line::One(Err(error)) => output.send(&error).ok()?,
+            Line::Batch(members) => {
+                let (messages, answers) = lock(&batches).open(members);
+                answers.map_or(Ok(()), |answers| output.send(&answers)).ok()?;
+                for message in messages {
+                    pass_on(message).await?;
+                }
+            }
         }
     }
 }
@@ -79,7 +111,12 @@ impl Transport<RoleServer> for Pipes {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        std::future::ready(self.output.send(&message))
+        let routed = lock(&self.batches).route(&message);
+        std::future::ready(match routed {
+            Routed::Alone => self.output.send(&message),
+            Routed::Gathered(Some(answers)) => self.output.send(&answers),
+            Routed::Gathered(None) => Ok(()),
+        })
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {

@@ -18,13 +18,13 @@ use toolcell_runtime::lock;
 
 use super::guard::Rejection;
 use super::sessions::Sessions;
-use super::{Body, DEFAULT_TOKEN, MAX_BODY_BYTES, Token, TokenError, TokenFile, Tokens};
+use super::{Body, DEFAULT_TOKEN, MAX_BODY_BYTES, Token, TokenError, TokenFile, Tokens, batch};
 use crate::Session;
-use crate::mcp::Handler;
+use crate::mcp::{Handler, message};
 
 const MAX_CALLS: usize = 128;
 const MAX_SESSIONS: usize = 1024;
-const REVOCATION_CHECK: Duration = Duration::from_millis(500);
+const REVOCATION_CHECK: Duration = Duration::from_millis(400);
 
 pub(super) struct Endpoints {
     server: Session,
@@ -64,8 +64,7 @@ impl Endpoints {
         for (_, revoked) in
             open.extract_if(|name, endpoint| tokens.get(name) != Some(&endpoint.token))
         {
-            revoked.closed.cancel();
-            revoked.session.close();
+            revoked.close();
         }
         Ok(tokens)
     }
@@ -78,6 +77,10 @@ impl Endpoints {
             let fault = self.refresh().err();
             if let Some(fault) = fault.as_ref().filter(|_| fault != last_fault) {
                 tracing::error!("{fault}");
+            }
+            // An editor that is saving the file damages it for a moment, so one sighting is not enough.
+            if last_fault.is_some() && fault.as_ref().is_some_and(TokenError::is_of_the_file) {
+                lock(&self.open).drain().for_each(|(_, endpoint)| endpoint.close());
             }
             last_fault = fault;
         }
@@ -133,13 +136,34 @@ impl Endpoint {
                 session: shared.clone(),
                 takes_roots: false,
                 closed: parent.child_token(),
+                revoked: parent.clone(),
             })
         };
         let service = StreamableHttpService::new(handler, sessions.clone(), config);
         Self { token, session, service, sessions, calls: Semaphore::new(MAX_CALLS).into(), closed }
     }
 
+    /// Ends the token's streams, calls, jobs, shells and connections.
+    fn close(&self) {
+        self.closed.cancel();
+        self.session.close();
+    }
+
     pub async fn answer(&self, head: Parts, body: Bytes) -> Result<Response<Body>, Rejection> {
+        if head.method != http::Method::POST || !message::is_batch(&body) {
+            return self.answer_one(head, body).await;
+        }
+        let is_agreed = match head.headers.get("mcp-session-id").and_then(|id| id.to_str().ok()) {
+            Some(id) => self.sessions.has_batches(id).await.ok_or_else(|| {
+                Rejection::new(StatusCode::NOT_FOUND, "There is no such session.")
+            })?,
+            None => false,
+        };
+        Ok(batch::answer(self, head, &body, is_agreed).await)
+    }
+
+    /// Answers a request that holds one message at most.
+    pub async fn answer_one(&self, head: Parts, body: Bytes) -> Result<Response<Body>, Rejection> {
         #[derive(Deserialize)]
         struct Envelope {
             method: Option<String>,

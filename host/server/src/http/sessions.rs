@@ -3,7 +3,7 @@
 //! rmcp keeps every answer for a client that may resume its stream, so memory would grow with the rate
 //! of calls. Of those that were sent, only the newest are kept: their streams may have broken unnoticed.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -17,6 +17,8 @@ use rmcp::transport::streamable_http_server::session::{
 };
 use toolcell_runtime::lock;
 
+use crate::mcp::message::agrees_on_batches;
+
 const SESSION_IDLE: Duration = Duration::from_secs(3600);
 /// How long an answer is kept for a client whose stream broke.
 const RESUME_WINDOW: Duration = Duration::from_secs(60);
@@ -29,6 +31,8 @@ pub(super) struct Sessions {
     local: LocalSessionManager,
     /// The channels whose answers were sent, oldest first.
     sent: Arc<Mutex<VecDeque<(LocalSessionHandle, u64)>>>,
+    /// The sessions whose version of the protocol has batches.
+    batching: Mutex<HashSet<SessionId>>,
 }
 
 impl Sessions {
@@ -36,7 +40,13 @@ impl Sessions {
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.keep_alive = Some(SESSION_IDLE);
         sessions.session_config.completed_cache_ttl = RESUME_WINDOW;
-        Self { local: sessions, sent: Arc::default() }
+        Self { local: sessions, sent: Arc::default(), batching: Mutex::default() }
+    }
+
+    /// Whether a session may send batches; none if there is no such session.
+    pub async fn has_batches(&self, id: &str) -> Option<bool> {
+        let exists = self.local.sessions.read().await.contains_key(id);
+        exists.then(|| lock(&self.batching).contains(id))
     }
 
     pub async fn count(&self) -> usize {
@@ -93,6 +103,9 @@ impl SessionManager for Sessions {
         id: &SessionId,
         message: ClientJsonRpcMessage,
     ) -> Result<ServerJsonRpcMessage> {
+        if agrees_on_batches(&message) {
+            lock(&self.batching).insert(id.clone());
+        }
         self.local.initialize_session(id, message).await
     }
 
@@ -101,6 +114,7 @@ impl SessionManager for Sessions {
     }
 
     async fn close_session(&self, id: &SessionId) -> Result<()> {
+        lock(&self.batching).remove(id);
         self.local.close_session(id).await
     }
 

@@ -10,6 +10,8 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 const VERSION: u32 = 1;
+/// `ENFILE` and `EMFILE`, which have these numbers on every Unix and no `ErrorKind`.
+const NO_DESCRIPTOR: [Option<i32>; 2] = [Some(23), Some(24)];
 
 /// The token that needs no name. It has the server's own profile.
 pub const DEFAULT_TOKEN: &str = "default";
@@ -59,6 +61,14 @@ struct Stored<T> {
 pub struct TokenError {
     path: PathBuf,
     reason: String,
+    lacks_descriptor: bool,
+}
+
+impl TokenError {
+    /// Whether something is wrong with the file, and not just with this process for the moment.
+    pub(super) fn is_of_the_file(&self) -> bool {
+        !self.lacks_descriptor
+    }
 }
 
 /// Where the tokens are kept.
@@ -79,13 +89,16 @@ impl TokenFile {
     }
 
     fn error(&self, reason: impl ToString) -> TokenError {
-        TokenError { path: self.path(), reason: reason.to_string() }
+        TokenError { path: self.path(), reason: reason.to_string(), lacks_descriptor: false }
     }
 
     /// The tokens as they are now; none if there is no file.
     pub fn load(&self) -> Result<Tokens, TokenError> {
         let mut file = match File::open(self.path()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Tokens::new()),
+            Err(error) if cfg!(unix) && NO_DESCRIPTOR.contains(&error.raw_os_error()) => {
+                return Err(TokenError { lacks_descriptor: true, ..self.error(error) });
+            }
             file => file.map_err(|error| self.error(error))?,
         };
         if file.metadata().is_ok_and(|found| toolcell_fs::is_open_to_others(&found)) {
