@@ -1,5 +1,8 @@
 //! `install`, `uninstall`, `doctor` and `completions`.
 
+mod again;
+mod approvals;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 

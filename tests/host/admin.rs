@@ -1,5 +1,7 @@
 //! `check`, `explain`, and installing and removing plugins.
 
+mod succession;
+
 use serde_json::json;
 
 use crate::harness::plugins::{PROBE, echo};

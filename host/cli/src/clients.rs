@@ -2,6 +2,9 @@
 
 mod file;
 mod json;
+mod launch;
+mod path_rules;
+mod preview;
 mod registration;
 mod settings;
 mod toml;
@@ -13,8 +16,11 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use etcetera::BaseStrategy;
 use file::SettingsFile;
+pub use launch::{Argument, Launch};
+pub use path_rules::{PathRule, Place};
 use registration::Approvals;
-pub use registration::{Edit, Launch, Registration};
+pub use registration::{Edit, Registration};
+pub use toml::{json_to_toml, parse_toml};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Client {

@@ -1,6 +1,7 @@
 //! The revisions of each custom plugin: read the bytes once, check them, then publish.
 
 mod directory;
+mod secrets;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,8 @@ use std::time::SystemTime;
 use directory::Found;
 pub(crate) use directory::Listing;
 pub use directory::{check_plugin_name, read_component};
+use secrets::Holders;
+pub use secrets::{bound_grants, holds_secret};
 use toolcell_policy::{PluginRule, Registry};
 use toolcell_runtime::Plugin;
 
@@ -108,9 +111,17 @@ struct Slot {
 
 /// Every custom plugin that this process has seen and that is still there.
 #[derive(Default)]
-pub(crate) struct Slots(BTreeMap<String, Slot>);
+pub(crate) struct Slots {
+    by_name: BTreeMap<String, Slot>,
+    holders: Holders,
+}
 
 impl Slots {
+    /// No plugins yet. `state` is the state directory.
+    pub fn new(state: &Path) -> Self {
+        Self { by_name: BTreeMap::new(), holders: Holders::new(state) }
+    }
+
     /// Brings the slots up to date, oldest plugin first. `examine` is called once for each revision
     /// that passes its pin, and fills in its `examined`, at once or later.
     pub fn update(
@@ -120,18 +131,21 @@ impl Slots {
         is_built_in: impl Fn(&str) -> bool,
         examine: impl Fn(&Arc<Revision>),
     ) -> Vec<PluginStatus> {
-        self.0.retain(|name, _| listing.plugins.contains_key(name));
+        self.by_name.retain(|name, _| listing.plugins.contains_key(name));
         let mut statuses = Vec::new();
         for (name, found) in &listing.plugins {
             let (slot, rule) =
-                (self.0.entry(name.clone()).or_default(), registry.plugin_rule(name));
+                (self.by_name.entry(name.clone()).or_default(), registry.plugin_rule(name));
+            let accept = |loaded: &Loaded| {
+                check_version(&rule, loaded).and_then(|()| self.holders.check(registry, loaded))
+            };
             let state = match found {
                 _ if is_built_in(name) => {
                     PluginState::Refused("a built-in plugin has that name; rename it".to_owned())
                 }
-                Found::Component(path) => {
-                    slot.advance(name, path, &rule, &examine).unwrap_or_else(PluginState::Refused)
-                }
+                Found::Component(path) => slot
+                    .advance(name, path, &rule, &examine, accept)
+                    .unwrap_or_else(PluginState::Refused),
                 Found::Unusable(fault) => PluginState::Refused(fault.clone()),
                 Found::Disabled => {
                     *slot = Slot::default();
@@ -140,7 +154,7 @@ impl Slots {
             };
             // The registry may have turned against a revision that was good.
             let passes = |loaded: &Arc<Loaded>| {
-                check_pin(&rule, &loaded.plugin).and(check_version(&rule, loaded)).is_ok()
+                check_pin(&rule, &loaded.plugin).and_then(|()| accept(loaded)).is_ok()
             };
             let serving = slot.last_good.clone().filter(passes);
             statuses.push((slot.since, PluginStatus { name: name.clone(), state, serving }));
@@ -157,6 +171,7 @@ impl Slot {
         path: &Path,
         rule: &PluginRule,
         examine: impl Fn(&Arc<Revision>),
+        accept: impl Fn(&Loaded) -> Result<(), String>,
     ) -> Result<PluginState, String> {
         let stamp = Stamp::of(path);
         self.since = self.since.or(stamp.as_ref().and_then(|stamp| stamp.modified));
@@ -181,7 +196,7 @@ impl Slot {
         let Some(loaded) = revision.examined.get().cloned().transpose()? else {
             return Ok(PluginState::Loading { is_large: revision.is_large() });
         };
-        check_version(rule, &loaded)?;
+        accept(&loaded)?;
         self.last_good = Some(loaded);
         Ok(PluginState::Ready)
     }

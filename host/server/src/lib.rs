@@ -30,7 +30,9 @@ mod workspace;
 
 pub use approval::{Answer, Question, harmless};
 pub use catalog::{Catalog, Loaded, Offer, Offered};
-pub use custom::{PluginState, PluginStatus, check_plugin_name, read_component};
+pub use custom::{
+    PluginState, PluginStatus, bound_grants, check_plugin_name, holds_secret, read_component,
+};
 pub use host::{BuiltIn, Host, Options, StartError};
 pub use locations::Locations;
 pub use manifest::{Manifest, ToolSpec};

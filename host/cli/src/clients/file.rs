@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use super::preview;
 use super::settings::{self, Settings};
 
 const BOM: &str = "\u{FEFF}";
@@ -29,13 +30,16 @@ fn read(path: &Path) -> Result<Option<String>> {
     text.map(Some).ok_or_else(|| anyhow!("it is not UTF-8, which is all that the client reads"))
 }
 
+fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "toml")
+}
+
 impl SettingsFile {
     /// A file that does not exist has no settings.
     pub fn open(path: &Path) -> Result<Self> {
         let saved = read(path)?;
         let text = saved.as_deref().unwrap_or_default();
-        let is_toml = path.extension().is_some_and(|extension| extension == "toml");
-        let settings = settings::parse(text.strip_prefix(BOM).unwrap_or(text), is_toml)?;
+        let settings = settings::parse(text.strip_prefix(BOM).unwrap_or(text), is_toml(path))?;
         Ok(Self { path: path.to_owned(), unchanged: settings.text(), settings, saved })
     }
 
@@ -43,12 +47,11 @@ impl SettingsFile {
         self.settings.text() != self.unchanged
     }
 
-    /// The lines that saving would remove and add, as in a diff.
-    pub fn changed_lines(&self) -> String {
-        let new = self.settings.text();
-        let diff = similar::TextDiff::from_lines(&self.unchanged, &new);
-        // Without context: the lines around may hold another server's key.
-        diff.unified_diff().context_radius(0).missing_newline_hint(false).to_string()
+    /// The settings that saving would remove and add.
+    pub fn preview(&self) -> Result<String> {
+        let is_toml = is_toml(&self.path);
+        let old = settings::parse(&self.unchanged, is_toml)?.values();
+        preview::changes(&old, &self.settings.values(), is_toml)
     }
 
     pub fn save(&self) -> Result<()> {

@@ -5,19 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::SettingsFile;
 use super::settings::Settings;
+use super::{Launch, SettingsFile};
 
 const SERVER: &str = "toolcell";
-
-/// How a client starts the server.
-#[derive(Debug, Clone)]
-pub struct Launch {
-    pub command: String,
-    pub arguments: Vec<String>,
-    /// Clients pass on little of their own environment.
-    pub toolcell_home: Option<String>,
-}
 
 /// Where a client records that a tool needs no approval.
 pub enum Approvals {
@@ -77,25 +68,27 @@ impl Registration {
                 settings.set(&key("type"), &"stdio".into())?;
             }
             settings.set(&key("command"), &launch.command.as_str().into())?;
-            settings.set(&key("args"), &launch.arguments.clone().into())?;
-            launch.toolcell_home.as_deref().map_or(Ok(()), |home| {
-                settings.set(&[self.table, SERVER, "env", "TOOLCELL_HOME"], &home.into())
-            })
+            settings.set(&key("args"), &launch.words().into())?;
+            let home = [self.table, SERVER, "env", "TOOLCELL_HOME"];
+            match launch.toolcell_home.as_deref() {
+                Some(directory) => settings.set(&home, &directory.into())?,
+                None if settings.get(&home)?.is_some() => {
+                    settings.remove(&home);
+                    settings.prune(&home[..3]);
+                }
+                None => {}
+            }
+            Ok(())
         })?;
         Ok(edit)
     }
 
-    /// Lets the client run these tools without asking. False if its files cannot say so.
-    pub fn approve(&self, edit: &mut Edit, tools: &[String]) -> Result<bool> {
+    /// Lets the client run these tools without asking, if it takes approvals.
+    pub fn approve(&self, edit: &mut Edit, tools: &[String]) -> Result<()> {
         match &self.approvals {
-            Approvals::List { file, keys, prefix, may_create } => edit.with(file, |settings| {
-                let is_possible = *may_create || settings.list(keys)?.is_some();
-                if is_possible {
-                    let entries: Vec<String> =
-                        tools.iter().map(|tool| format!("{prefix}{tool}")).collect();
-                    settings.extend(keys, &entries)?;
-                }
-                Ok(is_possible)
+            Approvals::List { file, keys, prefix, .. } => edit.with(file, |settings| {
+                let entries: Vec<_> = tools.iter().map(|tool| format!("{prefix}{tool}")).collect();
+                settings.extend(keys, &entries)
             }),
             Approvals::PerTool => edit.with(&self.file, |settings| {
                 for tool in tools {
@@ -105,9 +98,9 @@ impl Registration {
                         settings.put(&keys, &"approve".into());
                     }
                 }
-                Ok(true)
+                Ok(())
             }),
-            Approvals::InTheApplication => Ok(false),
+            Approvals::InTheApplication => Ok(()),
         }
     }
 
@@ -143,12 +136,33 @@ impl Registration {
         let text = |keys: &[&str]| -> Result<Option<String>> {
             Ok(settings.get(keys)?.as_ref().and_then(Value::as_str).map(str::to_owned))
         };
-        let Some(command) = text(&[self.table, SERVER, "command"])? else { return Ok(None) };
+        let keys = [self.table, SERVER, "args"];
+        let (command, words) = (text(&[self.table, SERVER, "command"])?, settings.list(&keys)?);
+        if command.is_none() && words.is_none() {
+            return Ok(None);
+        }
+        let given = settings.get(&keys)?.and_then(|list| list.as_array().map(Vec::len));
+        ensure!(
+            given == words.as_ref().map(Vec::len),
+            "the `args` of its `{SERVER}` must all be strings"
+        );
         Ok(Some(Launch {
-            command,
-            arguments: settings.list(&[self.table, SERVER, "args"])?.unwrap_or_default(),
             toolcell_home: text(&[self.table, SERVER, "env", "TOOLCELL_HOME"])?,
+            profile_variable: text(&[self.table, SERVER, "env", "TOOLCELL_PROFILE"])?,
+            ..Launch::parse(command.unwrap_or_default(), &words.unwrap_or_default())?
         }))
+    }
+
+    /// Whether the client's files can hold approvals.
+    pub fn takes_approvals(&self) -> Result<bool> {
+        match &self.approvals {
+            Approvals::List { may_create: false, file, keys, .. } => {
+                let list = SettingsFile::open(file).and_then(|file| file.settings.list(keys));
+                Ok(list.with_context(|| format!("{} was left alone", file.display()))?.is_some())
+            }
+            Approvals::InTheApplication => Ok(false),
+            _ => Ok(true),
+        }
     }
 
     /// The tools that the client runs without asking, and the file that says so.

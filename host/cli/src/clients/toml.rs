@@ -8,17 +8,17 @@ use super::settings::Settings;
 
 pub struct TomlSettings(DocumentMut);
 
+/// The parser's own report is not used: it quotes the line, which may hold a key.
+pub fn parse_toml(text: &str) -> Result<DocumentMut> {
+    text.parse().map_err(|error: toml_edit::TomlError| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        anyhow!("it is not TOML: {} on line {}", error.message().trim(), before.split('\n').count())
+    })
+}
+
 impl TomlSettings {
     pub fn parse(text: &str) -> Result<Self> {
-        // The parser's own report quotes the line, which may hold another server's key.
-        text.parse().map(Self).map_err(|error: toml_edit::TomlError| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            anyhow!(
-                "it is not TOML: {} on line {}",
-                error.message().trim(),
-                before.split('\n').count()
-            )
-        })
+        parse_toml(text).map(Self)
     }
 
     fn find_mut(&mut self, keys: &[&str]) -> Option<&mut Item> {
@@ -40,7 +40,7 @@ fn item_to_json(item: &Item) -> Value {
     }
 }
 
-fn json_to_toml(value: &Value) -> toml_edit::Value {
+pub fn json_to_toml(value: &Value) -> toml_edit::Value {
     match value {
         Value::Array(entries) => entries.iter().map(json_to_toml).collect::<Array>().into(),
         Value::Object(table) => table

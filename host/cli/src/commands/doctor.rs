@@ -135,7 +135,7 @@ async fn check_plugins(report: &mut Report, session: &Session) {
         names => report.warn(
             "cache",
             &format!("not compiled yet: {names}"),
-            "A first call takes seconds. `toolcell install` compiles them ahead.",
+            "A first call takes seconds. `toolcell install CLIENT` compiles them ahead.",
         ),
     }
 }

@@ -3,7 +3,9 @@
 mod author;
 mod examine;
 mod install;
-mod registry_file;
+mod offers;
+pub mod registry_file;
+mod succession;
 
 use std::path::PathBuf;
 

@@ -1,15 +1,26 @@
 //! Whether each client's entry would start a server, and whether its approvals are still safe.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use clap::Parser;
+use anyhow::{Result, ensure};
 use toolcell_fs::real_path;
+use toolcell_server::Session;
 
 use super::Report;
-use crate::clients::{Client, Home, Launch, Registration, find_program};
-use crate::commands::install::is_safe;
-use crate::{Cli, Globals};
+use crate::Globals;
+use crate::clients::{Client, Home, Launch, Registration};
+use crate::commands::install::carry::Carriage;
+use crate::commands::install::{current_project, danger, entry};
+
+/// One client's entry for toolcell.
+struct Entry<'a> {
+    client: Client,
+    registration: &'a Registration,
+    launch: Launch,
+    is_of_project: bool,
+    /// The command that writes it.
+    install: &'a str,
+}
 
 pub(super) async fn check(report: &mut Report, globals: &Globals) {
     let home = match Home::find() {
@@ -24,32 +35,37 @@ pub(super) async fn check(report: &mut Report, globals: &Globals) {
     for &client in Client::all() {
         let (name, mut seen) = (client.name(), Vec::new());
         let mut is_known = false;
-        for (flag, project) in [("", None), (" --project", Some(project.as_path()))] {
+        for project in [None, Some(project.as_path())] {
+            let install = match (project, &globals.workspace) {
+                (None, _) => format!("toolcell install {name}"),
+                (Some(_), None) => format!("toolcell install {name} --project"),
+                (Some(path), _) => {
+                    format!("toolcell install {name} --project --workspace {}", quoted(path))
+                }
+            };
             // In the home directory, a project's file can be the user's.
             for registration in client.registrations(&home, project) {
                 if seen.contains(&real_path(&registration.file)) {
                     continue;
                 }
                 seen.push(real_path(&registration.file));
-                let (file, remedy) =
-                    (registration.file.display(), format!("`toolcell install {name}{flag}`"));
                 match registration.launch() {
                     Ok(None) => continue,
                     Ok(Some(launch)) => {
-                        if let Err(error) =
-                            check_entry(report, &name, &registration, &launch, &remedy).await
-                        {
-                            report.fail(
-                                &name,
-                                &format!("{file}: {error:#}"),
-                                &format!("Run {remedy} again."),
-                            );
-                        }
+                        let (registration, is_of_project) = (&registration, project.is_some());
+                        let entry = Entry {
+                            client,
+                            registration,
+                            launch,
+                            is_of_project,
+                            install: &install,
+                        };
+                        entry.check(report, &home, globals).await;
                     }
                     Err(error) => report.fail(
                         &name,
-                        &format!("{file}: {error:#}"),
-                        &format!("Mend the file, then run {remedy}."),
+                        &format!("{}: {error:#}", registration.file.display()),
+                        &format!("Mend the file, then run `{install}`."),
                     ),
                 }
                 is_known = true;
@@ -74,61 +90,103 @@ pub(super) async fn check(report: &mut Report, globals: &Globals) {
     }
 }
 
-/// Nothing that the entry names is run: a project's settings may be a stranger's.
-async fn check_entry(
-    report: &Report,
-    name: &str,
-    registration: &Registration,
-    launch: &Launch,
-    install: &str,
-) -> Result<()> {
-    let Launch { command, arguments, toolcell_home } = launch;
-    let is_bare = Path::new(command).components().count() == 1;
-    let binary = if is_bare {
-        find_program(command)
-    } else {
-        Some(PathBuf::from(command)).filter(|path| path.is_file())
-    };
-    let binary = binary.with_context(|| format!("it starts {command}, which does not exist"))?;
-    if real_path(&binary) != real_path(&std::env::current_exe()?) {
-        report.warn(
-            name,
-            &format!("starts {}, which is not this binary", binary.display()),
-            &format!("If that is not meant, run {install}."),
-        );
-        return Ok(());
+/// A path as one word of a shell's.
+fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    match text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+        true => text.into_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
     }
-    let words = [command].into_iter().chain(arguments);
-    let parsed = Cli::try_parse_from(words)
-        .map_err(|error| anyhow!("{}", error.to_string().lines().next().unwrap_or_default()))?;
-    let mut globals = parsed.globals;
-    // The client fills in its own variables, such as ${workspaceFolder}.
-    globals.workspace.take_if(|path| path.to_string_lossy().contains('$'));
-    let locations = globals.locations_under(toolcell_home.as_ref().map(Into::into))?;
-    let session = globals.session_at(locations, "cli").await?;
-    let offer = session.offer().map_err(anyhow::Error::msg)?;
-    ensure!(!offer.tools.is_empty(), "its profile has no tools");
-    report.fine(
-        name,
-        &format!("starts {command} {} ({})", arguments.join(" "), registration.file.display()),
-    );
+}
 
-    let (approved, file) = registration.approved()?;
-    let mut risky = offer
-        .tools
-        .iter()
-        .filter(|tool| !is_safe(tool))
-        .map(|tool| tool.spec.name.as_str())
-        .peekable();
-    let gateway = risky.peek().map(|_| "toolbox");
-    for tool in risky.chain(gateway).filter(|tool| approved.iter().any(|name| name == tool)) {
-        report.warn(
-            name,
-            &format!(
-                "runs `{tool}` without asking, though it can start programs or reach the network"
-            ),
-            &format!("If that is not meant, remove it from {}.", file.display()),
-        );
+impl Entry<'_> {
+    /// Nothing that the entry names is run: a project's settings may be a stranger's.
+    async fn check(&self, report: &mut Report, home: &Home, globals: &Globals) {
+        let Self { launch, install, .. } = self;
+        let (name, file) = (self.client.name(), self.registration.file.display());
+        let command = &launch.command;
+        let repoint = match launch.wrapper {
+            Some(_) => format!("`{install} --unset command`, which keeps its options"),
+            None => format!("`{install}`, which keeps its options"),
+        };
+        let Some(program) = launch.program() else {
+            let finding = format!("{file}: it starts {command}, which does not exist");
+            return report.fail(&name, &finding, &format!("Run {repoint}."));
+        };
+        if !launch.starts_this_binary() {
+            let finding = format!("starts {}, which is not this binary", program.display());
+            return report.warn(&name, &finding, &format!("If that is not meant, run {repoint}."));
+        }
+        let session = entry::session(launch, self.is_of_project).await.and_then(|session| {
+            let offer = session.offer().map_err(anyhow::Error::msg)?;
+            ensure!(!offer.tools.is_empty(), "its profile has no tools");
+            Ok(session)
+        });
+        let session = match session {
+            Ok(session) => session,
+            Err(error) => return report.fail(&name, &format!("{file}: {error:#}"), &self.remedy()),
+        };
+        report.fine(&name, &format!("starts {command} {} ({file})", launch.own_words().join(" ")));
+        if let Err(error) = self.check_approvals(report, &session, home, globals).await {
+            report.fail(&name, &format!("its approvals: {error:#}"), "Mend that file.");
+        }
     }
-    Ok(())
+
+    /// What to do about a server that would not start. It never drops a restriction in passing.
+    fn remedy(&self) -> String {
+        let install = self.install;
+        let mut paths = self.launch.arguments.iter().filter_map(|it| Some((it, it.fixed_path()?)));
+        match paths.find(|(option, path)| option.name != "--tools-dir" && !path.exists()) {
+            Some((option, path)) => format!(
+                "Put {path} back. To run without it on purpose, use `{install} --unset {}={path}`.",
+                option.name.trim_start_matches('-'),
+                path = quoted(path),
+            ),
+            None => format!(
+                "Mend what that names. `{install}` with an option, such as --profile, changes that \
+                 option and keeps the others."
+            ),
+        }
+    }
+
+    async fn check_approvals(
+        &self,
+        report: &Report,
+        session: &Session,
+        home: &Home,
+        globals: &Globals,
+    ) -> Result<()> {
+        let (name, (approved, file)) = (self.client.name(), self.registration.approved()?);
+        if approved.is_empty() {
+            return Ok(());
+        }
+        session.host.load_custom(|_| false).await;
+        let offer = session.offer().map_err(anyhow::Error::msg)?;
+        let risky = offer.tools.iter().filter_map(|tool| Some((&*tool.spec.name, danger(tool)?)));
+        let mut risky = risky.peekable();
+        let gateway = risky.peek().map(|_| ("toolbox", "calls tools that need approval"));
+        for (tool, danger) in risky.chain(gateway) {
+            if approved.iter().any(|name| name == tool || name == "*") {
+                report.warn(
+                    &name,
+                    &format!("runs `{tool}` without asking, though it {danger}"),
+                    &format!("If that is not meant, remove it from {}.", file.display()),
+                );
+            }
+        }
+        let project = current_project(globals);
+        let rules = self.client.path_rules(home, project.as_deref())?;
+        let missing = Carriage::plan(&rules, session, project.as_deref())?.additions;
+        if let Some(first) = missing.first() {
+            report.warn(
+                &name,
+                &format!(
+                    "runs tools without asking that {} of its deny rules do not bind, such as {first}",
+                    missing.len()
+                ),
+                &format!("Run `{} --safe-approve` in the project to carry them over.", self.install),
+            );
+        }
+        Ok(())
+    }
 }

@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use toolcell_policy::{Profile, Registry, ToolId};
+use toolcell_policy::{Profile, Registry};
 use toolcell_runtime::Plugin;
 use toolcell_server::{Catalog, Loaded, check_plugin_name, read_component};
 
 use super::author::replace_file;
 use super::examine;
+use super::offers::Record;
 use super::registry_file::RegistryFile;
+use super::succession::{Predecessor, holdings, secrets};
 use crate::Globals;
-use crate::risks::{authority, risks};
 use crate::terminal::{confirm, harmless, say};
 
 #[derive(clap::Args)]
@@ -29,6 +30,15 @@ pub struct Install {
     /// Pin it, but grant nothing that it asks for
     #[arg(long)]
     no_grant: bool,
+    /// Also grant what an earlier version asked for and does not hold
+    #[arg(long, conflicts_with = "no_grant")]
+    grant_all: bool,
+    /// Vouch that this file may take over the grant and the secrets of the plugin of its name
+    #[arg(long)]
+    keep_grant: bool,
+    /// Drop the grant and the secrets of the plugin of its name, and install it as a new one
+    #[arg(long, conflicts_with = "keep_grant")]
+    replace: bool,
 }
 
 impl Install {
@@ -45,19 +55,30 @@ impl Install {
         ));
         let (description, loaded) = examine::describe(&session, &plugin, &self.file).await?;
         let catalog = session.host.load_custom(|_| false).await;
-        // The grant is written for every profile, so it is shown without this one.
-        let profile = Profile::none();
-        check_names(&catalog, &profile, &loaded)?;
-
+        check_names(&catalog, &Profile::none(), &loaded)?;
         let locations = &session.host.options.locations;
-        let mut file = RegistryFile::open(&locations.registry)?;
-        file.admit(&loaded, !self.no_grant)?;
-        let after = Registry { user: file.document()?, ..Registry::clone(&catalog.registry) };
-        examine::show(&description, &loaded);
-        self.consequences(&catalog, &after, &profile, &loaded)
-            .iter()
-            .all(|line| say(&harmless(line)));
         let target = component_path(&locations.tools, &name)?;
+        let found = Predecessor::find(&catalog, &locations.state, &loaded);
+        let earlier = found.as_ref().filter(|_| !self.replace);
+
+        let mut file = RegistryFile::open(&locations.registry)?;
+        if self.replace {
+            file.forget(&name);
+        }
+        file.admit(&loaded, |tool, label| {
+            let is_new = earlier.is_none_or(|earlier| !earlier.has_offered(tool, label));
+            !self.no_grant && (is_new || self.grant_all)
+        })?;
+        let before = &*catalog.registry;
+        let after = Registry { user: file.document()?, ..before.clone() };
+        examine::show(&description, &loaded);
+        let mut lines = vec![String::new(), "Once it is installed:".to_owned()];
+        lines.extend(holdings(&after, &loaded));
+        lines.extend(found.iter().flat_map(|found| found.changes(before, &after, &loaded)));
+        lines.iter().all(|line| say(&harmless(line)));
+        if !self.keep_grant {
+            self.check_succession(earlier, before, &after, &loaded)?;
+        }
         match self.yes.then_some(true).or_else(|| confirm("Install it?")) {
             Some(true) => {}
             Some(false) => bail!("nothing was installed"),
@@ -65,6 +86,8 @@ impl Install {
                 "nothing was installed: there is no terminal to ask at. Pass --yes to accept the above"
             ),
         }
+        let inherited = earlier.and_then(|earlier| earlier.record.as_ref());
+        Record::of(&loaded, inherited).save(&locations.state, &loaded)?;
         // The pin goes first, so that the new grant never reaches the old bytes.
         file.save()?;
         replace_file(&target, plugin.bytes())?;
@@ -76,40 +99,40 @@ impl Install {
         Ok(())
     }
 
-    /// What the tools will hold, and how that differs from now.
-    fn consequences(
+    /// Stops at a component that would take over what was not meant for it.
+    fn check_succession(
         &self,
-        catalog: &Catalog,
+        earlier: Option<&Predecessor>,
+        before: &Registry,
         after: &Registry,
-        profile: &Profile,
         loaded: &Loaded,
-    ) -> Vec<String> {
+    ) -> Result<()> {
         let name = loaded.plugin.name();
-        let earlier = catalog.custom.iter().find(|status| status.name == name);
-        let (mut lines, mut widened) =
-            (vec![String::new(), "Once it is installed:".to_owned()], Vec::new());
-        for tool in &loaded.manifest.tools {
-            let id = ToolId { name: &tool.name, custom_plugin: Some(name) };
-            let (old, new) = (catalog.registry.grant(profile, id), after.grant(profile, id));
-            let held: Vec<String> = authority(&new).map(ToString::to_string).collect();
-            lines.push(match held.is_empty() {
-                true => format!("  {} can only compute", tool.name),
-                false => format!("  {} holds {}", tool.name, held.join(", ")),
-            });
-            lines.extend(risks(&new, true).iter().map(|risk| format!("    warning: {risk}")));
-            let more = tool.request.beyond(old.own()).into_iter().filter(|_| !self.no_grant);
-            widened.extend(more.map(|entry| format!("  {}: {entry}", tool.name)));
+        if let Some(difference) = earlier.and_then(|earlier| earlier.difference(loaded)) {
+            bail!(
+                "nothing was installed: this is another plugin than the installed `{name}`, as {}. \
+                 Pass --name to install it beside that one, --replace to drop that one with its \
+                 grant and secrets, or --keep-grant if it is the same plugin after all",
+                harmless(&difference)
+            );
         }
-        if let Some(earlier) = earlier {
-            let version = earlier.serving.as_ref().map(|old| format!(" {}", old.manifest.version));
-            let verdict = if widened.is_empty() { "Nothing widens." } else { "What widens:" };
-            lines.extend([
-                String::new(),
-                format!("This replaces {name}{}. {verdict}", version.unwrap_or_default()),
-            ]);
-            lines.extend(widened);
-        }
-        lines
+        let (lent, is_same_file) =
+            (secrets(after, loaded), earlier.is_some_and(|earlier| earlier.is_same_file));
+        let is_unknown = |old: &Predecessor| old.record.is_none() && !old.bound_tools.is_empty();
+        let doubt = if !lent.is_empty() && (!is_same_file || lent != secrets(before, loaded)) {
+            "This file would get secrets that it has not had, and any component can claim a name"
+        } else if earlier.is_some_and(is_unknown) {
+            "This file would take over the grant of one that cannot be compared with it"
+        } else {
+            return Ok(());
+        };
+        say(&format!("warning: {doubt}."));
+        ensure!(
+            !self.yes,
+            "nothing was installed: --yes does not cover that. If you trust where the file came \
+             from, add --keep-grant; --replace drops the grant of `{name}` first"
+        );
+        Ok(())
     }
 }
 

@@ -8,12 +8,16 @@ use toolcell_policy::{Document, Role, decode_saved_text};
 use toolcell_server::Loaded;
 
 use super::author::replace_file;
+use super::offers::asked;
+use crate::clients::parse_toml;
 
 pub struct RegistryFile {
     path: PathBuf,
     /// Empty if there was no file.
     original: Vec<u8>,
     toml: DocumentMut,
+    role: Role,
+    has_new_defaults: bool,
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
@@ -71,18 +75,56 @@ fn merge(table: &mut dyn TableLike, key: &str, wanted: Value) {
     }
 }
 
+/// Merges a value into a key such as `fs.read`, in the spelling that the key already has.
+fn merge_dotted(own: &mut dyn TableLike, key: &str, value: Value) -> Result<()> {
+    match key.split_once('.').filter(|_| !own.contains_key(key)) {
+        Some((group, key)) => merge(table(own, group, true)?, key, value),
+        None => merge(own, key, value),
+    }
+    Ok(())
+}
+
 impl RegistryFile {
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_as(path, Role::Registry)
+    }
+
+    pub fn open_as(path: &Path, role: Role) -> Result<Self> {
         let original = read(path)?;
         let text = decode_saved_text(&original)
             .map_err(|line| anyhow!("{}:{line}: this line is not UTF-8", path.display()))?;
-        let mut toml: DocumentMut = text.parse().with_context(|| path.display().to_string())?;
+        let mut toml = parse_toml(&text).with_context(|| path.display().to_string())?;
         toml.entry("version").or_insert(toml_edit::value(1));
-        Ok(Self { path: toolcell_fs::real_path(path), original, toml })
+        Ok(Self {
+            path: toolcell_fs::real_path(path),
+            original,
+            toml,
+            role,
+            has_new_defaults: false,
+        })
     }
 
-    /// Pins a plugin and binds its tools to it. With `grants`, they also get what they ask for.
-    pub fn admit(&mut self, loaded: &Loaded, grants: bool) -> Result<()> {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Adds an entry to a list in `[defaults]`, and says whether it is new.
+    pub fn add_default(&mut self, key: &str, entry: &str) -> Result<bool> {
+        let before = self.toml.to_string();
+        let defaults = table(self.toml.as_table_mut(), "defaults", false)?;
+        merge_dotted(defaults, key, toml_edit::Array::from_iter([entry]).into())?;
+        let is_new = self.toml.to_string() != before;
+        self.has_new_defaults |= is_new;
+        Ok(is_new)
+    }
+
+    pub fn has_new_defaults(&self) -> bool {
+        self.has_new_defaults
+    }
+
+    /// Pins a plugin and binds its tools to it. They get each entry that they ask for, if `grants`
+    /// accepts the tool's name and the entry's label.
+    pub fn admit(&mut self, loaded: &Loaded, grants: impl Fn(&str, &str) -> bool) -> Result<()> {
         let (name, version) = (loaded.plugin.name(), &loaded.manifest.version);
         let rule = table(table(self.toml.as_table_mut(), "plugins", false)?, name, false)?;
         set(rule, "version", format!("^{version}").split('+').next().unwrap_or_default().into());
@@ -90,11 +132,8 @@ impl RegistryFile {
         for tool in &loaded.manifest.tools {
             let own = table(table(self.toml.as_table_mut(), "tools", false)?, &tool.name, false)?;
             set(own, "plugin", name.into());
-            for (key, value) in tool.request.lines().filter(|_| grants) {
-                match key.split_once('.') {
-                    Some((group, key)) => merge(table(own, group, true)?, key, value.parse()?),
-                    None => merge(own, key, value.parse()?),
-                }
+            for entry in asked(tool).into_iter().filter(|entry| grants(&tool.name, &entry.label)) {
+                merge_dotted(own, entry.key, entry.value)?;
             }
         }
         Ok(())
@@ -142,7 +181,7 @@ impl RegistryFile {
         Ok(Document::parse(
             &self.path.to_string_lossy(),
             self.toml.to_string().as_bytes(),
-            Role::Registry,
+            self.role,
         )?)
     }
 
