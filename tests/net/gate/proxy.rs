@@ -1,4 +1,4 @@
-//! HTTP through `net.proxy`, and through the proxy that the environment names.
+//! Connections through `net.proxy`, and HTTP through the proxy that the environment names.
 
 use serde_json::json;
 
@@ -76,4 +76,19 @@ fn a_proxys_login_is_never_shown_and_a_bad_proxy_is_never_skipped() {
     assert_has(&errors[1], &["HTTP_PROXY is not a proxy's URL"]);
     assert!(!errors.concat().contains("hunter2"), "{errors:?}");
     assert_eq!(server.seen().len(), 0);
+}
+
+#[test]
+fn a_raw_connection_gives_the_proxy_an_allowed_address() {
+    for (scheme, login) in [("http", "bWU6cEA="), ("socks5", "me:p@")] {
+        let (sandbox, server, proxy) =
+            (Sandbox::new(), Server::raw(|_, _| Ok(())), Server::proxy());
+        let (port, at) = (server.port, proxy.port);
+        sandbox.registry(&format!(
+            "[tools.netcheck]\nnet.tcp = ['127.0.0.1:{port}']\nnet.proxy = '{scheme}://me:p%40@127.0.0.1:{at}'"
+        ));
+        let arguments = json!({ "operation": "port", "host": "localhost", "port": port });
+        assert_has(&sandbox.call("netcheck", arguments).ok(), &["Open: 127.0.0.1"]);
+        assert_eq!(proxy.seen(), [format!("{login} 127.0.0.1:{port}")]);
+    }
 }
