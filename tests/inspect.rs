@@ -1,5 +1,8 @@
 //! `query`, `sloc`, `overview` and `diagnostics`.
 
+mod filters;
+mod yaml;
+
 use serde_json::json;
 
 use crate::harness::{Sandbox, assert_has};
@@ -79,7 +82,7 @@ fn query_knows_documents_anchors_tags_and_dates() {
         ("a.yaml", "kind", "\"A\"\n\"B\""),
         ("a.yaml", "[1].kind", "\"B\""),
         ("a.yaml", "use", r#"{"x":1,"y":3}"#),
-        ("a.yaml", "odd", r#"["no","0644","1",31,"r","1.2.3",null]"#),
+        ("a.yaml", "odd", r#"["no","0644","1",31,{"!Ref":"r"},"1.2.3",null]"#),
         ("a.yaml", "select(.kind == \"B\") | .blank", "null"),
         ("a.yaml", "200", "\"ok\""),
         ("a.jsonl", ".n", "1\n2"),
@@ -140,6 +143,10 @@ fn query_names_what_is_at_fault() {
         ("a.yaml", "a: 1\nb: 2\na: 3\n", "a", "line 3"),
         ("a.toml", "a = 1\n\nb = \n", "a", "line 3"),
         ("a.toml", "a =\u{a0}1\n", "a", r#"near "a =\u{a0}1""#),
+        ("a.yaml", "a:\u{a0}1\nb: 2\n", "a", "no-break space"),
+        ("a.json", "```json\n{}\n```\n", "a", "Markdown code fence"),
+        ("a.yaml", "a: \"b\\", "a", "line 1"),
+        ("a.yaml", "a: \"b\"#\nc: [!d, e\n", "a", "line 1"),
         ("a.json", "", "a", "no JSON value"),
         ("a.json", &deep, "a", "line 1"),
         ("a.yaml", &deep, "a", "line 1"),
@@ -201,6 +208,9 @@ fn overview_names_languages_managers_scripts_and_layout() {
         "core/ (2 files) src/\n  src/ (2 files) ui/",
     ];
     assert_has(&overview, &parts);
+    sandbox.write("package.json", "{\n  \"scripts\" {}\n}");
+    let overview = sandbox.call("overview", json!({})).ok();
+    assert_has(&overview, &["package.json: [Not read, because of line 2"]);
 }
 
 #[test]

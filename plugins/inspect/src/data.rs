@@ -1,13 +1,17 @@
 //! JSON, YAML and TOML, read into one kind of value with numbers kept exact.
 
 pub mod json;
+mod store;
 mod toml;
 mod yaml;
 
 use std::fmt;
 
-use jaq_json::{Num, Val};
 use toolcell_sdk::prelude::*;
+
+use crate::value::{Number, Value};
+use json::Dialect;
+use store::Store;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -17,12 +21,21 @@ pub enum Format {
     Toml,
 }
 
-/// Why a text is not in its format, and where.
-#[derive(Debug)]
+/// Why a text cannot be read, and where.
 pub struct Fault {
     pub line: usize,
     pub column: usize,
     pub message: String,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    Syntax,
+    /// It is nested beyond a limit.
+    Depth,
+    /// It is too large for memory.
+    Size,
 }
 
 impl Fault {
@@ -30,7 +43,26 @@ impl Fault {
         let before = &text[..text.floor_char_boundary(offset)];
         let line = before.matches('\n').count() + 1;
         let column = before.chars().rev().take_while(|&it| it != '\n').count() + 1;
-        Self { line, column, message: message.to_string() }
+        Self { line, column, message: message.to_string(), cause: Cause::Syntax }
+    }
+
+    /// Adds the likely cause, if it is something that pasting brings in and a parser does not name.
+    fn explained(mut self, text: &str) -> Self {
+        let mut near = text.lines().take(self.line).skip(self.line.saturating_sub(2));
+        self.message += match self.cause {
+            Cause::Syntax if text.trim_start().starts_with("```") => {
+                " (it starts with a Markdown code fence)"
+            }
+            Cause::Syntax if near.any(|line| line.contains('\u{a0}')) => {
+                " (this line or the one before holds a no-break space, U+00A0)"
+            }
+            _ => "",
+        };
+        self
+    }
+
+    fn of(self, cause: Cause) -> Self {
+        Self { cause, ..self }
     }
 }
 
@@ -62,45 +94,51 @@ impl Format {
 
     /// The documents in a file: one, but for YAML and JSON Lines. JSON may have comments and
     /// trailing commas.
-    pub fn parse(self, path: &str, text: &str) -> Result<Vec<Val>, Fault> {
-        match self {
-            Self::Json => json::parse(path, text, json::Dialect::Commented),
-            Self::Yaml => yaml::parse(text),
+    pub fn parse(self, path: &str, text: &str) -> Result<Vec<Value>, Fault> {
+        self.read(path, text, Dialect::Commented, true)
+    }
+
+    /// The first fault in a file. It takes far less memory than [`Self::parse`].
+    pub fn check(self, path: &str, text: &str, dialect: Dialect) -> Option<Fault> {
+        self.read(path, text, dialect, false).err()
+    }
+
+    fn read(
+        self,
+        path: &str,
+        text: &str,
+        dialect: Dialect,
+        keeps: bool,
+    ) -> Result<Vec<Value>, Fault> {
+        let documents = match self {
+            Self::Json => json::parse(path, text, dialect, &mut Store::new(keeps)),
+            Self::Yaml => yaml::parse(text, keeps),
             Self::Toml => toml::parse(text).map(|document| vec![document]),
-        }
+        };
+        documents.map_err(|fault| fault.explained(text))
     }
 }
 
-/// A number as any of the formats spells it: an integer of any size, or a decimal with all its digits.
-fn number(text: &str) -> Option<Val> {
-    let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let (radix, body) = match digits.split_at_checked(2) {
-        Some(("0x" | "0X", body)) => (16, body),
-        Some(("0o", body)) => (8, body),
-        Some(("0b", body)) => (2, body),
-        _ => (10, digits),
+/// A number as any of the formats spells it.
+fn number(text: &str) -> Option<Value> {
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let (radix, digits) = match unsigned.split_at_checked(2) {
+        Some(("0x" | "0X", digits)) => (16, digits),
+        Some(("0o", digits)) => (8, digits),
+        Some(("0b", digits)) => (2, digits),
+        _ => return Number::parse(text).map(Value::Number),
     };
-    let is_negative = text.starts_with('-');
-    if !body.is_empty() && body.chars().all(|digit| digit.is_digit(radix)) {
-        let magnitude = Num::from_str_radix(body, radix)?;
-        return Some(Val::Num(if is_negative { -magnitude } else { magnitude }));
+    if !digits.chars().all(|digit| digit.is_digit(radix)) || digits.is_empty() {
+        return None;
     }
-    let float = text.parse::<f64>().ok()?;
-    let is_json = toolcell_sdk::serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
-    Some(if is_json { Val::Num(Num::Dec(text.to_owned().into())) } else { float.into() })
+    // One of more than 128 bits is a hash or an address, and is best left as it was written.
+    let Ok(magnitude) = u128::from_str_radix(digits, radix) else { return Some(text.into()) };
+    let sign = if text.starts_with('-') { "-" } else { "" };
+    Number::parse(&format!("{sign}{magnitude}")).map(Value::Number)
 }
 
-/// An object's value for a key, which YAML also lets be a number or a boolean.
-pub fn member<'a>(value: &'a Val, key: &str) -> Option<&'a Val> {
-    let Val::Obj(object) = value else { return None };
-    let spelt = || object.iter().find(|(name, _)| plain(name) == key).map(|(_, value)| value);
-    object.get(&Val::from(key.to_owned())).or_else(spelt)
-}
-
-/// A string without its quotes, or any other value as JSON.
-pub fn plain(value: &Val) -> String {
-    match value {
-        Val::TStr(bytes) => String::from_utf8_lossy(bytes).into_owned(),
-        other => other.to_string(),
-    }
+/// The value under a YAML tag, if this is one.
+pub fn untagged(value: &Value) -> Option<&Value> {
+    let Value::Object(members) = value else { return None };
+    members.first().filter(|(key, _)| members.len() == 1 && key.starts_with('!')).map(|it| it.1)
 }

@@ -9,8 +9,8 @@ use toolcell_sdk::text::{self, Located};
 use toolcell_sdk::{counted, parallel};
 
 use crate::contents;
-use crate::data::json::{self, Dialect};
-use crate::data::{Fault, Format};
+use crate::data::json::Dialect;
+use crate::data::{Cause, Fault, Format};
 
 /// Find broken JSON, YAML and TOML, dangling links and merge conflict markers. Honours .gitignore.
 #[derive(Deserialize, JsonSchema)]
@@ -39,12 +39,22 @@ fn check(findings: &mut Findings, file: WalkedFile) -> ControlFlow<()> {
         Err(_) => findings.unread += 1,
         Ok(None) => findings.binary += 1,
         Ok(Some(text)) => {
-            findings.checked += 1;
             let conflicts = conflicts(&text);
             // A conflict breaks the syntax too, which would only be noise.
-            if conflicts.is_empty() {
-                findings.problems.extend(syntax_problem(&path, &text));
+            match conflicts.is_empty().then(|| syntax_fault(&path, &text)).flatten() {
+                None => {}
+                Some((_, Fault { cause: Cause::Size, .. })) => {
+                    findings.unread += 1;
+                    return ControlFlow::Continue(());
+                }
+                Some((format, Fault { line, column, message, cause })) => {
+                    let verdict = if cause == Cause::Syntax { "invalid" } else { "unchecked" };
+                    findings
+                        .problems
+                        .push(format!("{path}:{line}:{column}: {verdict} {format}: {message}"));
+                }
             }
+            findings.checked += 1;
             let describe = |line| format!("{path}:{line}: merge conflict marker");
             findings.problems.extend(conflicts.into_iter().map(describe));
         }
@@ -72,15 +82,15 @@ fn conflicts(text: &str) -> Vec<usize> {
     lines.map(|(number, _)| number).collect()
 }
 
-fn syntax_problem(path: &str, text: &str) -> Option<String> {
+fn syntax_fault(path: &str, text: &str) -> Option<(Format, Fault)> {
     let format = Format::of(path)?;
-    let Fault { line, column, message } = match format {
-        Format::Json => json_fault(path, text)?,
+    let fault = match format {
+        Format::Json => json_fault(path, text),
         // A template is YAML only once it has been rendered.
-        Format::Yaml if path.contains("templates/") && text.contains("{{") => return None,
-        _ => format.parse(path, text).err()?,
+        Format::Yaml if path.contains("templates/") && text.contains("{{") => None,
+        _ => format.check(path, text, Dialect::Strict),
     };
-    Some(format!("{path}:{line}:{column}: invalid {format}: {message}"))
+    Some((format, fault?))
 }
 
 /// Comments and trailing commas are faults, except in files whose readers are known to take them.
@@ -101,12 +111,11 @@ fn json_fault(path: &str, text: &str) -> Option<Fault> {
     ];
     let is_tolerant = TOLERANT.iter().any(|part| path.contains(part));
     let dialect = if is_tolerant { Dialect::Commented } else { Dialect::Strict };
-    match json::parse(path, text, dialect) {
-        Ok(values) if values.is_empty() && !is_tolerant && path.ends_with(".json") => {
-            Some(Fault { line: 1, column: 1, message: "the file is empty".to_owned() })
-        }
-        parsed => parsed.err(),
+    if !is_tolerant && path.ends_with(".json") && text.trim().is_empty() {
+        let message = "the file is empty".to_owned();
+        return Some(Fault { line: 1, column: 1, message, cause: Cause::Syntax });
     }
+    Format::Json.check(path, text, dialect)
 }
 
 /// Links that lead nowhere. One that leaves the grant cannot be judged.

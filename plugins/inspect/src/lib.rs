@@ -3,10 +3,12 @@
 mod contents;
 mod data;
 mod diagnostics;
+mod jq;
 mod languages;
 mod overview;
 mod query;
 mod sloc;
+mod value;
 
 use toolcell_sdk::prelude::*;
 

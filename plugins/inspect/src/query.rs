@@ -1,19 +1,32 @@
 //! The `query` tool.
 
-mod jq;
 mod path;
 mod print;
 
-use jaq_json::Val;
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::text::{self, Located};
 
 use crate::contents;
-use crate::data::{Fault, Format, member};
+use crate::data::json::Dialect;
+use crate::data::{Cause, Fault, Format};
+use crate::jq::{self, Filter};
+use crate::value::Value;
 use path::Path;
 
-/// Filters that look like paths, and are taken as filters where the file has no such key.
-const BARE_FILTERS: [&str; 5] = ["keys", "keys_unsorted", "length", "paths", "to_entries"];
+/// Filters that look like paths, and are taken as filters where an object has no such key. Others,
+/// such as `type` or `values`, are more likely meant as keys.
+const BARE_FILTERS: [&str; 10] = [
+    "flatten",
+    "keys",
+    "keys_unsorted",
+    "length",
+    "paths",
+    "recurse",
+    "to_entries",
+    "tojson",
+    "tostream",
+    "tostring",
+];
 
 /// How many characters are shown on each side of a fault.
 const NEAR: usize = 40;
@@ -35,48 +48,75 @@ pub fn query(args: Query) -> Result<String> {
     Ok(note + &answer(&path, documents, query)?)
 }
 
-fn answer(file: &str, documents: Vec<Val>, query: &str) -> Result<String> {
-    let keyed = with_quoted_key(query, &documents);
+fn answer(file: &str, documents: Vec<Value>, query: &str) -> Result<String> {
+    let own_key = first_key(query, &documents);
     // With a dot in front it is jq, where a missing key is null; but jq has no `[*]`, and would
     // take `.content-type` for a subtraction.
-    let filter = jq::Filter::compile(query);
+    let filter = Filter::compile(query);
     let is_jq = filter.is_ok() && query.starts_with('.');
-    if let Some(path) = Path::parse(query).filter(|path| !is_jq || path.has_hyphen()) {
-        let name = query.split(['[', '.']).next().unwrap_or_default();
-        let is_bare_filter = filter.is_ok() && keyed.is_none() && BARE_FILTERS.contains(&name);
-        match path.select(&documents) {
-            Ok(values) => return print::values(values.into_iter().map(Ok)),
-            Err(_) if is_jq || is_bare_filter => {}
-            Err(miss) => return Err(Error::NotFound(miss).within(file)),
+    if let Some(path) = Path::parse(query).filter(|path| !is_jq || path.has_odd_key()) {
+        match (path.select(&documents), &filter) {
+            (Ok(values), _) => return print::values(values.into_iter().map(Ok)),
+            (Err(_), _) if is_jq => {}
+            (Err(_), Ok(_)) if own_key.is_none() && is_bare_filter(query, &documents) => {}
+            (Err(miss), Ok(_)) if own_key.is_none() => {
+                let advice = format!("{miss}. To run it as a jq filter, write `. | {query}`");
+                return Err(Error::NotFound(advice).within(file));
+            }
+            (Err(miss), _) => {
+                let lack = jq::lacks(first_word(query)).filter(|_| own_key.is_none());
+                let lack = lack.map(|it| format!(". jq's {}", it.message())).unwrap_or_default();
+                return Err(Error::NotFound(miss + &lack).within(file));
+            }
         }
     }
-    // `items | length` is a path that goes on as a filter.
-    let filter = match keyed {
-        Some(keyed) => jq::Filter::compile(&keyed)?,
-        None => filter.or_else(|error| jq::Filter::compile(&format!(".{query}")).or(Err(error)))?,
+    // `items | length` is a path that goes on as a filter. Left as it is, jq would take
+    // `values | length` for one of its functions and `.dev-dependencies | keys` for a subtraction.
+    let goes_on = |rest: &str| {
+        rest.is_empty() || rest.starts_with(['.', '[']) || rest.trim_start().starts_with('|')
     };
-    print::values(documents.into_iter().flat_map(|document| filter.run(document)))
+    let filter = match own_key {
+        Some((key, rest)) if goes_on(rest) || filter.is_err() => {
+            Filter::compile(&format!(".[\"{key}\"]{rest}"))
+        }
+        _ => filter,
+    };
+    print::values(filter?.run(documents))
 }
 
-/// The query with its first word as a quoted key, if the file has that key. Left as it is, jq would
-/// take `values | length` for one of its functions and `.dev-dependencies | keys` for a subtraction.
-fn with_quoted_key(query: &str, documents: &[Val]) -> Option<String> {
+/// The query's first word and the rest, if the file has that word as a key.
+fn first_key<'a>(query: &'a str, documents: &[Value]) -> Option<(&'a str, &'a str)> {
     let query = query.strip_prefix('.').unwrap_or(query);
     let is_name = |character: char| character.is_alphanumeric() || matches!(character, '_' | '-');
     let (key, rest) = query.split_at(query.find(|it| !is_name(it)).unwrap_or(query.len()));
-    let goes_on =
-        rest.is_empty() || rest.starts_with(['.', '[']) || rest.trim_start().starts_with('|');
-    let is_key = !key.is_empty() && documents.iter().any(|it| member(it, key).is_some());
-    (goes_on && is_key).then(|| format!(".[\"{key}\"]{rest}"))
+    (!key.is_empty() && documents.iter().any(|it| it.get(key).is_some())).then_some((key, rest))
+}
+
+fn first_word(path: &str) -> &str {
+    path.split(['[', '.']).next().unwrap_or_default()
+}
+
+/// Whether a query that is both a filter and a path to nothing was meant as the filter.
+fn is_bare_filter(query: &str, documents: &[Value]) -> bool {
+    let name = first_word(query);
+    let has_keys = documents.iter().any(|document| matches!(document, Value::Object(_)));
+    let is_word = name.starts_with(|it: char| it.is_alphabetic() || matches!(it, '@' | '$'));
+    BARE_FILTERS.contains(&name) || (is_word && !has_keys)
 }
 
 /// The documents of a file, of which there is at least one.
-fn parse(path: &str, text: &str, format: Option<Format>) -> Result<Vec<Val>> {
+fn parse(path: &str, text: &str, format: Option<Format>) -> Result<Vec<Value>> {
     let format = format.or_else(|| Format::of(path)).unwrap_or_else(|| guess(path, text));
     match format.parse(path, text) {
         Ok(documents) if documents.is_empty() => bail!("{path} holds no {format} value"),
         Ok(documents) => Ok(documents),
-        Err(Fault { line, column, message }) => {
+        Err(Fault { message, cause: Cause::Size, .. }) => {
+            Err(Error::Limit(format!("{path} is too large: {message}")))
+        }
+        Err(Fault { line, message, cause: Cause::Depth, .. }) => {
+            Err(Error::Limit(format!("{path} is over a limit at line {line}: {message}")))
+        }
+        Err(Fault { line, column, message, cause: Cause::Syntax }) => {
             let faulty = text.lines().nth(line.saturating_sub(1)).unwrap_or_default().chars();
             let near: String = faulty.skip(column.saturating_sub(NEAR)).take(2 * NEAR).collect();
             // Escaped, since the fault is often a tab or a no-break space.
@@ -90,6 +130,7 @@ fn parse(path: &str, text: &str, format: Option<Format>) -> Result<Vec<Val>> {
 
 /// The format of a file whose name does not tell. Nearly any text is YAML, so that comes last.
 fn guess(path: &str, text: &str) -> Format {
-    let fitting = [Format::Json, Format::Toml].into_iter().find(|it| it.parse(path, text).is_ok());
+    let fits = |format: &Format| format.check(path, text, Dialect::Commented).is_none();
+    let fitting = [Format::Json, Format::Toml].into_iter().find(fits);
     fitting.unwrap_or(if text.trim_start().starts_with('{') { Format::Json } else { Format::Yaml })
 }

@@ -1,11 +1,19 @@
 //! TOML. Dates and times become strings.
 
-use jaq_json::Val;
 use toml::de::{DeTable, DeValue};
 
-use super::{Fault, number};
+use super::{Cause, Fault, number};
+use crate::value::{Map, Value};
 
-pub fn parse(text: &str) -> Result<Val, Fault> {
+/// The toml crate holds all of a file's tokens at once, which takes far more memory than the text.
+const MAX_PARTS: usize = 2_000_000;
+
+pub fn parse(text: &str) -> Result<Value, Fault> {
+    if text.bytes().filter(|byte| b"\n,.[{".contains(byte)).count() > MAX_PARTS {
+        let limit =
+            format!("it has over the limit of {MAX_PARTS} lines, commas, dots and brackets");
+        return Err(Fault::at(text, 0, limit).of(Cause::Size));
+    }
     // A string of several lines is the same on whichever system the file was saved.
     let text = &text.replace("\r\n", "\n");
     let table = DeTable::parse(text).map_err(|error| {
@@ -14,7 +22,7 @@ pub fn parse(text: &str) -> Result<Val, Fault> {
     Ok(convert(DeValue::Table(table.into_inner())))
 }
 
-fn convert(value: DeValue) -> Val {
+fn convert(value: DeValue) -> Value {
     match value {
         DeValue::String(string) => string.into_owned().into(),
         DeValue::Integer(integer) => number(&integer.to_string()).unwrap_or_default(),
@@ -23,10 +31,10 @@ fn convert(value: DeValue) -> Val {
         DeValue::Datetime(datetime) => datetime.to_string().into(),
         DeValue::Array(array) => array.into_iter().map(|it| convert(it.into_inner())).collect(),
         DeValue::Table(table) => {
-            let members = table.into_iter().map(|(key, value)| {
-                (key.into_inner().into_owned().into(), convert(value.into_inner()))
-            });
-            Val::obj(members.collect())
+            let members = table
+                .into_iter()
+                .map(|(key, value)| ((**key.get_ref()).into(), convert(value.into_inner())));
+            members.collect::<Map>().into()
         }
     }
 }

@@ -1,126 +1,248 @@
-//! YAML 1.2 with merge keys. Tags other than `!!str` are ignored, as applications define their own.
+//! YAML with merge keys.
+
+mod events;
 
 use std::collections::HashMap;
 
-use jaq_json::{Map, Val};
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle};
+use super::store::Store;
+use super::{Cause, Fault, number};
+use crate::value::{Map, Text, Value, write};
+use events::{Event, Failure, Properties, Receiver};
 
-use super::{Fault, number};
-
-/// Values are printed and dropped recursively, so their depth must be bounded.
 const MAX_DEPTH: usize = 256;
-/// A key is hashed whole, and a few aliases of aliases can stand for billions of values.
-const MAX_KEY_VALUES: usize = 1000;
+/// A list or mapping that is a key becomes its JSON, and a few aliases of aliases can stand for
+/// billions of values.
+const MAX_KEY_BYTES: usize = 16 << 10;
 
-/// A value, measured as if its aliases were written out.
-#[derive(Clone)]
-struct Node {
-    value: Val,
-    start: Marker,
-    depth: usize,
-    values: usize,
+/// The tags that say no more than JSON's own types do.
+const PLAIN_TAGS: [&str; 9] =
+    ["!", "!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map", "!!merge"];
+
+/// A line and a column.
+type Place = (usize, usize);
+
+/// Every document of a stream. An alias shares its anchor's value.
+///
+/// The standard allows things that libyaml refuses, such as a dot in an anchor. libyaml, which most
+/// programs use, allows things that the standard does not, such as a flow list indented with tabs. A
+/// text is good if either reads it.
+pub fn parse(text: &str, keeps: bool) -> Result<Vec<Value>, Fault> {
+    let build = |read: fn(&str, Receiver) -> Result<(), Failure>| {
+        let (documents, anchors, open) = Default::default();
+        let mut builder = Builder { store: &mut Store::new(keeps), documents, anchors, open };
+        read(text, &mut |event, start| builder.take(event, start))?;
+        Ok(builder.documents)
+    };
+    let first = match build(events::standard) {
+        Ok(documents) => return Ok(documents),
+        Err(Failure::Receiver(fault)) => return Err(fault),
+        Err(Failure::Parser(fault)) => fault,
+    };
+    build(events::libyaml).map_err(|failure| match failure {
+        Failure::Receiver(fault) => fault,
+        // It got past what the first took for a fault. At the very end, it only found something unclosed.
+        Failure::Parser(fault) if (first.line + 1..=text.lines().count()).contains(&fault.line) => {
+            fault
+        }
+        Failure::Parser(_) => first,
+    })
 }
 
-/// A sequence or mapping whose end has not come yet. A mapping's keys and values alternate.
+struct Builder<'a> {
+    store: &'a mut Store,
+    documents: Vec<Value>,
+    anchors: HashMap<usize, Value>,
+    open: Vec<Open>,
+}
+
+/// A sequence or mapping whose end has not come yet.
 struct Open {
-    anchor: usize,
-    start: Marker,
-    items: Vec<Node>,
+    properties: Properties,
+    start: Place,
+    /// Whether its values are wanted. To find faults, only those of keys and anchors are.
+    keeps: bool,
+    contents: Contents,
 }
 
-/// Every document of a stream. An alias shares its anchor's value, so it costs no memory.
-pub fn parse(text: &str) -> Result<Vec<Val>, Fault> {
-    let mut documents = Vec::new();
-    let mut anchors = HashMap::<usize, Node>::new();
-    let mut open: Vec<Open> = Vec::new();
-    for event in Parser::new_from_str(text) {
-        let (event, span) = event.map_err(|error| fault(*error.marker(), error.info()))?;
-        let too_deep = || fault(span.start, format!("nested over {MAX_DEPTH} levels deep"));
-        let (node, anchor) = match event {
-            Event::SequenceStart(..) | Event::MappingStart(..) if open.len() == MAX_DEPTH => {
-                return Err(too_deep());
+enum Contents {
+    Sequence(Vec<Value>),
+    Mapping(Mapping),
+}
+
+#[derive(Default)]
+struct Mapping {
+    own: Map,
+    merged: Map,
+    /// The key that waits for its value, and whether it is an unquoted `<<`.
+    key: Option<(Text, Place, bool)>,
+}
+
+impl Builder<'_> {
+    fn take(&mut self, event: Event, start: Place) -> Result<(), Fault> {
+        match event {
+            Event::Sequence(properties) => {
+                self.start(Contents::Sequence(Vec::new()), properties, start)
             }
-            Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
-                open.push(Open { anchor, start: span.start, items: Vec::new() });
-                continue;
+            Event::Mapping(properties) => {
+                self.start(Contents::Mapping(Mapping::default()), properties, start)
             }
-            Event::SequenceEnd | Event::MappingEnd => {
-                let Some(Open { anchor, start, items }) = open.pop() else { continue };
-                let depth = 1 + items.iter().map(|item| item.depth).max().unwrap_or(0);
-                let values = items.iter().map(|item| item.values).fold(1, usize::saturating_add);
-                let value = match event {
-                    Event::MappingEnd => mapping(&items)?,
-                    _ => items.into_iter().map(|item| item.value).collect(),
+            Event::End => {
+                let Some(Open { properties, start, contents, .. }) = self.open.pop() else {
+                    return Ok(());
                 };
-                (Node { value, start, depth, values }, anchor)
+                let value = match contents {
+                    Contents::Sequence(items) => items.into(),
+                    Contents::Mapping(Mapping { own, merged, .. }) if merged.is_empty() => {
+                        own.into()
+                    }
+                    Contents::Mapping(Mapping { own, mut merged, .. }) => {
+                        merged.extend(own);
+                        merged.into()
+                    }
+                };
+                self.finish(value, properties, start, false)
             }
-            Event::Scalar(text, style, anchor, tag) => {
-                let is_string =
-                    style != ScalarStyle::Plain || tag.is_some_and(|it| it.suffix == "str");
-                let typed = if is_string { None } else { plain_scalar(&text) };
-                let value = typed.unwrap_or_else(|| text.into_owned().into());
-                (Node { value, start: span.start, depth: 0, values: 1 }, anchor)
+            Event::Scalar { text, is_plain, properties } => {
+                let is_typed = match properties.tag.as_deref() {
+                    Some("!" | "!!str") => false,
+                    tag => is_plain || tag.is_some_and(|tag| PLAIN_TAGS.contains(&tag)),
+                };
+                let value = is_typed.then(|| typed(text)).flatten().unwrap_or_else(|| text.into());
+                self.finish(value, properties, start, is_typed && text == "<<")
             }
-            Event::Alias(anchor) => match anchors.get(&anchor) {
-                None => return Err(fault(span.start, "an alias is inside its own anchor")),
-                Some(node) if open.len() + node.depth > MAX_DEPTH => return Err(too_deep()),
-                Some(node) => (Node { start: span.start, ..node.clone() }, 0),
+            Event::Alias(anchor) => match self.anchors.get(&anchor).cloned() {
+                None => Err(fault(start, "an alias is inside its own anchor")),
+                Some(value) if self.open.len() + value.depth() > MAX_DEPTH => Err(too_deep(start)),
+                Some(value) => {
+                    self.store.count_shared(1).map_err(|limit| too_large(start, limit))?;
+                    self.place(value, start, false)
+                }
             },
-            _ => continue,
-        };
-        if anchor != 0 {
-            anchors.insert(anchor, node.clone());
-        }
-        match open.last_mut() {
-            Some(parent) => parent.items.push(node),
-            None => documents.push(node.value),
         }
     }
-    Ok(documents)
+
+    /// Whether the next value is wanted.
+    fn keeps(&self) -> bool {
+        self.open.last().map_or(self.store.keeps, |parent| {
+            parent.keeps || matches!(parent.contents, Contents::Mapping(Mapping { key: None, .. }))
+        })
+    }
+
+    fn start(
+        &mut self,
+        contents: Contents,
+        properties: Properties,
+        start: Place,
+    ) -> Result<(), Fault> {
+        if self.open.len() == MAX_DEPTH {
+            return Err(too_deep(start));
+        }
+        let keeps = properties.anchor != 0 || self.keeps();
+        self.open.push(Open { properties, start, keeps, contents });
+        Ok(())
+    }
+
+    /// Takes a value that is whole. One with a tag becomes an object whose only key is the tag.
+    fn finish(
+        &mut self,
+        mut value: Value,
+        Properties { anchor, tag }: Properties,
+        start: Place,
+        merges: bool,
+    ) -> Result<(), Fault> {
+        // A key is counted when it is made.
+        let is_held = anchor != 0
+            || self.open.last().map_or(self.store.keeps, |parent| {
+                parent.keeps
+                    && !matches!(parent.contents, Contents::Mapping(Mapping { key: None, .. }))
+            });
+        let count = |store: &mut Store, value: &Value| match is_held {
+            true => store.count(value).map_err(|limit| too_large(start, limit)),
+            false => Ok(()),
+        };
+        count(self.store, &value)?;
+        if let Some(tag) = tag.filter(|tag| !PLAIN_TAGS.contains(&&**tag)) {
+            value = Map::from_iter([(self.store.key(&tag), value)]).into();
+            count(self.store, &value)?;
+        }
+        if anchor != 0 {
+            self.anchors.insert(anchor, value.clone());
+        }
+        self.place(value, start, merges)
+    }
+
+    fn place(&mut self, value: Value, start: Place, merges: bool) -> Result<(), Fault> {
+        let Some(Open { keeps, contents, .. }) = self.open.last_mut() else {
+            self.documents.extend(self.store.keeps.then_some(value));
+            return Ok(());
+        };
+        let mapping = match contents {
+            Contents::Mapping(mapping) => mapping,
+            Contents::Sequence(items) => {
+                items.extend(keeps.then_some(value));
+                return Ok(());
+            }
+        };
+        let Some((key, key_start, is_merge_key)) = mapping.key.take() else {
+            mapping.key = Some((key_of(&value, start, self.store)?, start, merges));
+            return Ok(());
+        };
+        let sources = value.as_array().unwrap_or(std::slice::from_ref(&value));
+        if is_merge_key && sources.iter().all(|source| matches!(source, Value::Object(_))) {
+            // A mapping's own keys win over merged ones, and earlier merges over later ones.
+            for source in sources.iter().filter(|_| *keeps) {
+                let Value::Object(members) = source else { continue };
+                self.store.count_shared(members.len()).map_err(|limit| too_large(start, limit))?;
+                for (key, value) in members.iter() {
+                    mapping.merged.entry(key.clone()).or_insert_with(|| value.clone());
+                }
+            }
+        } else if mapping
+            .own
+            .insert(key.clone(), if *keeps { value } else { Value::Null })
+            .is_some()
+        {
+            return Err(fault(key_start, format!("duplicate key {}", Value::String(key))));
+        }
+        Ok(())
+    }
 }
 
-/// A mapping's own keys win over merged ones, and earlier merges over later ones.
-fn mapping(items: &[Node]) -> Result<Val, Fault> {
-    let merge_key = Val::from("<<".to_owned());
-    let (mut own, mut all) = (Map::default(), Map::default());
-    for [Node { value: key, start, values, .. }, Node { value, .. }] in items.as_chunks().0 {
-        if *values > MAX_KEY_VALUES {
-            return Err(fault(*start, format!("a key is made of over {MAX_KEY_VALUES} values")));
-        }
-        let merged = match value {
-            Val::Arr(values) => values.as_slice(),
-            value => std::slice::from_ref(value),
-        };
-        if *key == merge_key && merged.iter().all(|value| matches!(value, Val::Obj(_))) {
-            let objects =
-                merged.iter().filter_map(|it| if let Val::Obj(it) = it { Some(it) } else { None });
-            for (key, value) in objects.flat_map(|object| object.iter()) {
-                all.entry(key.clone()).or_insert_with(|| value.clone());
-            }
-        } else if own.insert(key.clone(), value.clone()).is_some() {
-            return Err(fault(*start, format!("duplicate key {key}")));
-        }
+/// JSON's keys are strings, so any other key becomes its JSON.
+fn key_of(value: &Value, start: Place, store: &mut Store) -> Result<Text, Fault> {
+    if let Some(text) = value.as_str() {
+        return Ok(store.key(text));
     }
-    all.extend(own);
-    Ok(Val::obj(all))
+    let too_long =
+        format!("a key is over {} KB long, with its aliases written out", MAX_KEY_BYTES >> 10);
+    let text = write::within(value, MAX_KEY_BYTES);
+    Ok(store.key(&text.map_err(|_| fault(start, too_long).of(Cause::Depth))?))
 }
 
 /// The value of an unquoted scalar, unless it is a string.
-fn plain_scalar(text: &str) -> Option<Val> {
+fn typed(text: &str) -> Option<Value> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     match text {
-        "" | "~" | "null" | "Null" | "NULL" => Some(Val::Null),
+        "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
         "true" | "True" | "TRUE" => Some(true.into()),
         "false" | "False" | "FALSE" => Some(false.into()),
-        ".inf" | ".Inf" | ".INF" | "+.inf" => Some(f64::INFINITY.into()),
-        "-.inf" | "-.Inf" | "-.INF" => Some(f64::NEG_INFINITY.into()),
         ".nan" | ".NaN" | ".NAN" => Some(f64::NAN.into()),
+        _ if matches!(unsigned, ".inf" | ".Inf" | ".INF") => number(&text.replace('.', "")),
         // `0644` is octal to some readers and decimal to others, so it stays as it was written.
-        _ if matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]) => None,
-        _ if text.contains(|character: char| character.is_ascii_digit()) => number(text),
+        _ if matches!(unsigned.as_bytes(), [b'0', b'0'..=b'9', ..]) => None,
+        _ if unsigned.starts_with(|it: char| it.is_ascii_digit() || it == '.') => number(text),
         _ => None,
     }
 }
 
-fn fault(marker: Marker, message: impl ToString) -> Fault {
-    Fault { line: marker.line(), column: marker.col() + 1, message: message.to_string() }
+fn fault((line, column): Place, message: impl ToString) -> Fault {
+    Fault { line, column, message: message.to_string(), cause: Cause::Syntax }
+}
+
+fn too_deep(place: Place) -> Fault {
+    fault(place, format!("nested over {MAX_DEPTH} levels deep")).of(Cause::Depth)
+}
+
+fn too_large(place: Place, limit: String) -> Fault {
+    fault(place, limit).of(Cause::Size)
 }

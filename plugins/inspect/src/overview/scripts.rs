@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use jaq_json::Val;
 use toolcell_sdk::prelude::*;
 
 use super::{SHOWN, abridged};
 use crate::contents;
-use crate::data::{Format, member, plain};
+use crate::data::{Fault, Format};
+use crate::value::{Text, Value};
 
 /// Data files, and the keys under which they have a table of scripts.
 const TABLES: [(&str, &[&str]); 10] = [
@@ -29,7 +29,7 @@ const RULE_FILES: [&str; 4] = ["Makefile", "GNUmakefile", "justfile", "Justfile"
 /// How much of a script's command is shown.
 const COMMAND_BYTES: usize = 80;
 
-/// A line for each file that defines scripts. One that cannot be read defines none.
+/// A line for each file that defines scripts. One that does not parse says so.
 pub fn find(root: &str) -> Vec<String> {
     let read = |name: &str| contents::read(&fs::join(root, name)).ok();
     let tables =
@@ -41,18 +41,25 @@ pub fn find(root: &str) -> Vec<String> {
         let scripts = scripts.filter(|scripts| !scripts.is_empty())?;
         Some(format!("{name}: {}", abridged(&scripts, SHOWN, ", ")))
     });
-    lines.collect()
+    let mut lines: Vec<_> = lines.collect();
+    lines.dedup();
+    lines
 }
 
 fn table(name: &str, text: &str, keys: &[&str]) -> Option<Vec<String>> {
-    let documents = Format::of(name)?.parse(name, text).ok()?;
-    let found = keys.iter().try_fold(documents.first()?, |value, key| member(value, key))?;
-    let Val::Obj(scripts) = found else { return None };
-    let describe = |(name, command): (&Val, &Val)| match command {
-        Val::TStr(bytes) if bytes.len() <= COMMAND_BYTES && !bytes.contains(&b'\n') => {
-            format!("{} (`{}`)", plain(name), plain(command))
+    let documents = match Format::of(name)?.parse(name, text) {
+        Ok(documents) => documents,
+        Err(Fault { line, message, .. }) => {
+            return Some(vec![format!("[Not read, because of line {line}: {message}]")]);
         }
-        _ => plain(name),
+    };
+    let found = keys.iter().try_fold(documents.first()?, |value, key| value.get(key))?;
+    let Value::Object(scripts) = found else { return None };
+    let describe = |(name, command): (&Text, &Value)| match command.as_str() {
+        Some(command) if command.len() <= COMMAND_BYTES && !command.contains('\n') => {
+            format!("{} (`{command}`)", &**name)
+        }
+        _ => name.to_string(),
     };
     Some(scripts.iter().map(describe).collect())
 }

@@ -1,8 +1,7 @@
 //! Plain paths: `a.b[0]`, `items[*].id`, `paths["/v1.0"].get`.
 
-use jaq_json::Val;
-
-use crate::data::{member, plain};
+use crate::data::untagged;
+use crate::value::Value;
 
 /// How many of an object's keys a miss lists.
 const KEYS_SHOWN: usize = 40;
@@ -35,14 +34,16 @@ impl Path {
         Some(Self(steps))
     }
 
-    /// Whether one of its keys holds a `-`.
-    pub fn has_hyphen(&self) -> bool {
-        self.0.iter().any(|step| matches!(step, Step::Key(key) if key.contains('-')))
+    /// Whether jq would take one of its keys for something else, as it does `content-type` or `200`.
+    pub fn has_odd_key(&self) -> bool {
+        let is_odd =
+            |key: &str| key.contains('-') || key.starts_with(|it: char| it.is_ascii_digit());
+        self.0.iter().any(|step| matches!(step, Step::Key(key) if is_odd(key)))
     }
 
     /// The value in each document that has one, or else why the first has none. Several documents
     /// also count as one array, so that `[1].kind` picks from the second.
-    pub fn select(&self, documents: &[Val]) -> Result<Vec<Val>, String> {
+    pub fn select(&self, documents: &[Value]) -> Result<Vec<Value>, String> {
         let found = any_of(documents.iter().map(|document| select(document, &self.0, "")));
         found.or_else(|miss| match documents.len() {
             1 => Err(miss),
@@ -80,63 +81,65 @@ fn bracketed(text: &str) -> Option<(Step, &str)> {
 fn quoted(text: &str) -> Option<(Step, &str)> {
     let quote = text.chars().next().filter(|it| matches!(it, '"' | '\''))?;
     let (key, rest) = text[1..].split_once(quote)?;
-    Some((Step::Key(key.to_owned()), rest))
+    // `\(` starts an interpolation of jq's.
+    (!key.contains("\\(")).then(|| (Step::Key(key.to_owned()), rest))
 }
 
 /// Follows `steps` from `value`, which is at the path `place`.
-fn select(value: &Val, steps: &[Step], place: &str) -> Result<Val, String> {
+fn select(value: &Value, steps: &[Step], place: &str) -> Result<Value, String> {
     let Some((step, rest)) = steps.split_first() else { return Ok(value.clone()) };
     let element = |index: isize| {
-        let Val::Arr(items) = value else { return member(value, &index.to_string()) };
+        let Value::Array(items) = value else { return value.get(&index.to_string()) };
         items.get(usize::try_from(index).ok().or_else(|| items.len().checked_add_signed(index))?)
     };
     let (found, spelt) = match step {
         Step::Key(key) => {
-            (member(value, key).or_else(|| element(key.parse().ok()?)), format!(".{key}"))
+            (value.get(key).or_else(|| element(key.parse().ok()?)), format!(".{key}"))
         }
         Step::Index(index) => (element(*index), format!("[{index}]")),
-        Step::Each => return select_each(value, rest, place),
+        Step::Each => return select_each(untagged(value).unwrap_or(value), rest, place),
     };
-    match found {
-        Some(found) => select(found, rest, &format!("{place}{spelt}")),
-        None => Err(miss(value, place, &spelt)),
+    match (found, untagged(value)) {
+        (Some(found), _) => select(found, rest, &format!("{place}{spelt}")),
+        (None, Some(inner)) => select(inner, steps, place),
+        (None, None) => Err(miss(value, place, &spelt)),
     }
 }
 
 /// One flat array of what `rest` selects from the items that have it.
-fn select_each(value: &Val, rest: &[Step], place: &str) -> Result<Val, String> {
+fn select_each(value: &Value, rest: &[Step], place: &str) -> Result<Value, String> {
     let items: Vec<_> = match value {
-        Val::Arr(items) => items.iter().collect(),
-        Val::Obj(object) => object.values().collect(),
+        Value::Array(items) => items.iter().collect(),
+        Value::Object(object) => object.values().collect(),
         _ => return Err(miss(value, place, "[*]")),
     };
     let place = format!("{place}[*]");
     let found = any_of(items.into_iter().map(|item| select(item, rest, &place)))?;
     let is_nested = rest.iter().any(|step| matches!(step, Step::Each));
     let flat = found.into_iter().flat_map(|value| match value {
-        Val::Arr(items) if is_nested => items.to_vec(),
+        Value::Array(items) if is_nested => items.to_vec(),
         value => vec![value],
     });
     Ok(flat.collect())
 }
 
 /// The values that were found, or the first miss if there were only misses.
-fn any_of(results: impl Iterator<Item = Result<Val, String>>) -> Result<Vec<Val>, String> {
+fn any_of(results: impl Iterator<Item = Result<Value, String>>) -> Result<Vec<Value>, String> {
     let mut first_miss = None;
     let found = results.filter_map(|it| it.map_err(|miss| _ = first_miss.get_or_insert(miss)).ok());
     let found: Vec<_> = found.collect();
     first_miss.filter(|_| found.is_empty()).map_or(Ok(found), Err)
 }
 
-fn miss(value: &Val, place: &str, step: &str) -> String {
+fn miss(value: &Value, place: &str, step: &str) -> String {
     let there = match value {
-        Val::Obj(object) => {
-            let keys: Vec<_> = object.keys().take(KEYS_SHOWN).map(plain).collect();
+        Value::Object(object) => {
+            let keys: Vec<_> = object.keys().take(KEYS_SHOWN).map(|key| &**key).collect();
             let more = if object.len() > KEYS_SHOWN { ", …" } else { "" };
             format!("has the keys [{}{more}]", keys.join(", "))
         }
-        Val::Arr(items) => format!("is an array of length {}", items.len()),
-        Val::Null => "is null".to_owned(),
+        Value::Array(items) => format!("is an array of length {}", items.len()),
+        Value::Null => "is null".to_owned(),
         _ => "is a single value".to_owned(),
     };
     let wanted = format!("{place}{step}");
