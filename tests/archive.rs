@@ -1,5 +1,7 @@
 //! `compress` and `decompress`, against tar, zip and Python.
 
+mod compressed;
+
 use serde_json::json;
 
 use crate::harness::{Sandbox, assert_has, succeed};
@@ -131,6 +133,8 @@ os.symlink(b".//caf\xe9", "p/short")"#;
     sandbox.call("decompress", json!({ "archive": "a.tar", "output": "ours" })).ok();
     shell(&sandbox, "mkdir theirs; tar -xf a.tar -C theirs");
     shell(&sandbox, "diff -r --no-dereference p theirs/p; diff -r --no-dereference p ours/p");
+    let refusal = sandbox.call("compress", json!({ "sources": ["p"], "output": "a.zip" })).err();
+    assert_has(&refusal, &["not UTF-8", ".tar.gz"]);
 }
 
 #[test]
@@ -153,6 +157,41 @@ fn compress_leaves_out_what_is_excluded_or_denied_and_itself() {
 }
 
 #[test]
+fn compress_stores_times_to_the_second_in_any_zone() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p/a", "a");
+    shell(&sandbox, "touch -d @1000000001 p/a; touch -d @86401 p");
+    for (name, unpack) in [("a.zip", "unzip -q a.zip -d out"), ("a.tgz", "tar -xf a.tgz -C out")] {
+        sandbox.call("compress", json!({ "sources": ["p"], "output": name })).ok();
+        let script = format!("rm -rf out; mkdir out; TZ=KST-9 {unpack}; stat -c %Y out/p/a out/p");
+        assert_eq!(shell(&sandbox, &script), "1000000001\n86401\n", "{name}");
+    }
+}
+
+#[test]
+fn an_entry_that_policy_refuses_is_skipped_and_named() {
+    let sandbox = Sandbox::new();
+    let script = r#"
+entries = [("p/a.c", b"a"), ("p/.husky/pre-commit", b"new"), ("p/.env", b"new"),
+    ("p/link", "->", ".env"), ("p/.git/config", b"new"), ("p/z.c", b"z")]
+zip("a.zip", *entries)
+tar("a.tgz", *entries, ("p/hard", "=>", "p/.husky/pre-commit"))"#;
+    python(&sandbox, script);
+    for (archive, output) in [("a.zip", "zip"), ("a.tgz", "tar")] {
+        let path = |name: &str| format!("{output}/p/{name}");
+        let kept = [".husky/pre-commit", ".env", "link"];
+        kept.iter().for_each(|name| _ = sandbox.write(&path(name), "old"));
+        let answer =
+            sandbox.call("decompress", json!({ "archive": archive, "output": output })).ok();
+        let names = [".husky/pre-commit", ".env", "link", ".git/config"].map(path).join(", ");
+        assert_has(&answer, &["Unpacked 2 files (2 bytes)", "Skipped", &names, "fs.protect"]);
+        assert_eq!(["a.c", "z.c"].map(|name| sandbox.text(&path(name))), ["a", "z"]);
+        assert_eq!(kept.map(|name| sandbox.text(&path(name))), ["old"; 3]);
+        assert!(!sandbox.exists(&path(".git")) && !sandbox.exists(&path("hard")));
+    }
+}
+
+#[test]
 fn a_bad_archive_is_refused_and_leaves_nothing() {
     let sandbox = Sandbox::new();
     sandbox.registry("[tools.decompress]\nsettings = { max_mb = 1, max_entries = 50 }\n");
@@ -169,7 +208,9 @@ for make in (tar, zip):
     make(f"link.{kind}", first, ("l", "->", "../beside"))
     make(f"chain.{kind}", first, ("m", "->", "here/../beside"), ("here", "->", "."))
     make(f"old-link.{kind}", first, ("old-link/x", b""))
-    make(f"protected.{kind}", first, (".git/hooks/pre-commit", b""))
+    make(f"protected.{kind}", (".git/hooks/pre-commit", b""))
+    make(f"far-link.{kind}", first, ("l", "->", "../../home"))
+    make(f"deep.{kind}", first, ("d/" * 900 + "f", b""))
     make(f"large.{kind}", first, ("a", bytes(600_000)), ("b", bytes(600_000)))
     make(f"many.{kind}", *((str(index), b"") for index in range(51)))
     make(f"cut.{kind}", first, ("a", os.urandom(9000)))
@@ -192,6 +233,8 @@ patch("checksum.tar", open("checksum.tar", "rb").read()[-8:], bytes(8))"#;
         ("chain", "outside"),
         ("old-link", "outside"),
         ("protected", "fs.protect"),
+        ("far-link", "outside"),
+        ("deep", "limit of 256 levels"),
         ("large", "max_mb"),
         ("many", "max_entries"),
         ("cut", "cannot unpack cut"),

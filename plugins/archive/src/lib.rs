@@ -1,8 +1,10 @@
 //! Zip and tar archives: `compress` and `decompress`.
 
+mod codec;
 mod compress;
 mod decompress;
 mod member;
+mod refused;
 mod sink;
 mod tar_format;
 mod unpack;

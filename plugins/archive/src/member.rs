@@ -3,6 +3,9 @@
 use std::io::Read;
 
 use toolcell_sdk::fs::Metadata;
+use toolcell_sdk::prelude::*;
+
+pub const SECOND_NS: i64 = 1_000_000_000;
 
 /// Something on disk that goes into an archive.
 pub struct Source {
@@ -15,21 +18,41 @@ pub struct Source {
 impl Source {
     /// When it was last changed, in seconds since 1970.
     pub fn modified(&self) -> i64 {
-        self.metadata.modified_ns / 1_000_000_000
+        self.metadata.modified_ns.div_euclid(SECOND_NS)
     }
 }
 
 /// Something that comes out of an archive. Nothing in it can be trusted.
 pub struct Member<'a> {
     pub name: String,
-    pub mode: Option<u32>,
+    pub attributes: Attributes,
     pub body: Body<'a>,
+}
+
+/// What an archive says of a file or folder besides its contents.
+#[derive(Clone, Copy, Default)]
+pub struct Attributes {
+    pub mode: Option<u32>,
+    /// When it was last changed, in nanoseconds since 1970.
+    #[expect(dead_code, reason = "the host cannot set a time")]
+    pub modified_ns: Option<i64>,
+}
+
+impl Attributes {
+    /// Gives them to a staged file or folder.
+    pub fn apply(self, path: &str) -> Result<()> {
+        if let Some(mode) = self.mode.map(|mode| mode & 0o777).filter(|mode| *mode != 0) {
+            fs::set_mode(path, mode)?;
+        }
+        Ok(())
+    }
 }
 
 pub enum Body<'a> {
     Directory,
     File {
-        size: u64,
+        /// A lone compressed file does not state it.
+        size: Option<u64>,
         data: &'a mut dyn Read,
     },
     /// A symbolic link, with its target.

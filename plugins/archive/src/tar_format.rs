@@ -1,19 +1,22 @@
-//! Tar, plain or in gzip.
+//! Tar.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 
-use flate2::{Compression, bufread::GzDecoder, write::GzEncoder};
+use flate2::{Compression, write::GzEncoder};
 use tar::{Builder, EntryType, Header};
 use toolcell_sdk::fs::Kind;
 use toolcell_sdk::prelude::*;
 
 use crate::BUFFER_BYTES;
-use crate::member::{Body, Member, Source};
+use crate::codec::TrailingBytes;
+use crate::member::{Attributes, Body, Member, SECOND_NS, Source};
 use crate::sink::Sink;
 use crate::unpack::Unpacker;
 
-/// The most padding that is read after the last entry, to reach gzip's checksum.
+/// The most padding that is read after the last entry, to reach a compressed stream's checksum.
 const MAX_PADDING: u64 = 64 << 20;
+/// A tar is made of blocks of this size.
+pub const BLOCK_BYTES: usize = 512;
 /// The room for a name in a header.
 const NAME_BYTES: usize = 100;
 
@@ -97,65 +100,84 @@ pub fn pack_gzipped(sources: &[Source], output: &mut Sink) -> Result<()> {
 
 /// Whether these are the first bytes of a tar archive. The oldest kind has only its checksum to show.
 pub fn starts(head: &[u8]) -> bool {
-    let Some(block) = head.get(..size_of::<Header>()) else { return false };
+    let Some(block) = head.get(..BLOCK_BYTES) else { return false };
     let stated = Header::from_byte_slice(block);
     let mut summed = stated.clone();
     summed.set_cksum();
     stated.cksum().ok() == summed.cksum().ok()
 }
 
-pub fn unpack(input: impl Read, unpacker: &mut Unpacker) -> Result<()> {
-    let mut archive = tar::Archive::new(input);
-    for entry in archive.entries()? {
+/// Unpacks a tar, and any that `cat` has put after it.
+pub fn unpack(mut input: impl Read, unpacker: &mut Unpacker) -> Result<()> {
+    let mut head = Vec::new();
+    loop {
+        unpack_one(&mut head.as_slice().chain(&mut input), unpacker)?;
+        match next_header(&mut input) {
+            Ok(Some(block)) => head = block,
+            Ok(None) => return Ok(()),
+            // The tar is whole, and a signature or the like may follow it.
+            Err(error) if error.get_ref().is_some_and(|it| it.is::<TrailingBytes>()) => {
+                return Ok(());
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+}
+
+/// Reads on past the end of a tar, to the end of the input or to the first block of another tar.
+fn next_header(input: &mut impl Read) -> io::Result<Option<Vec<u8>>> {
+    let mut block = Vec::new();
+    for _ in 0..MAX_PADDING / BLOCK_BYTES as u64 {
+        block.clear();
+        if input.take(BLOCK_BYTES as u64).read_to_end(&mut block)? < BLOCK_BYTES {
+            break;
+        }
+        if starts(&block) {
+            return Ok(Some(block));
+        }
+    }
+    Ok(None)
+}
+
+fn unpack_one(input: &mut dyn Read, unpacker: &mut Unpacker) -> Result<()> {
+    for entry in tar::Archive::new(input).entries()? {
         let mut entry =
             entry.map_err(|error| Error::from(error).within("it is damaged, or no tar"))?;
-        // The tar crate would give such a file's map of holes as its contents.
-        let is_sparse = |key: &[u8]| key.starts_with(b"GNU.sparse.");
-        if entry
-            .pax_extensions()?
-            .into_iter()
-            .flatten()
-            .flatten()
-            .any(|it| is_sparse(it.key_bytes()))
-        {
-            bail!("it holds a sparse file in pax format, which cannot be unpacked");
+        let kind = entry.header().entry_type();
+        // `git archive` notes its commit in a global header, and `V` is the label of a tape.
+        if kind == EntryType::XGlobalHeader || kind.as_byte() == b'V' {
+            continue;
+        }
+        // GNU tar writes a time before 1970 in two's complement.
+        let seconds = entry.header().mtime().ok().map(u64::cast_signed);
+        let mut modified_ns = seconds.and_then(|seconds| seconds.checked_mul(SECOND_NS));
+        for extension in entry.pax_extensions()?.into_iter().flatten().flatten() {
+            match extension.key_bytes() {
+                b"mtime" => modified_ns = extension.value().ok().and_then(pax_time).or(modified_ns),
+                // The tar crate would give such a file's map of holes as its contents.
+                key if key.starts_with(b"GNU.sparse.") => {
+                    bail!("it holds a sparse file in pax format, which cannot be unpacked")
+                }
+                _ => {}
+            }
         }
         let name = fs::path_from_bytes(&entry.path_bytes());
         let target = fs::path_from_bytes(&entry.link_name_bytes().unwrap_or_default());
-        let mode = entry.header().mode().ok();
-        let body = match entry.header().entry_type() {
-            // `git archive` notes its commit in one.
-            EntryType::XGlobalHeader => continue,
+        let attributes = Attributes { mode: entry.header().mode().ok(), modified_ns };
+        let body = match kind {
             EntryType::Symlink => Body::Symlink(target),
             EntryType::Link => Body::HardLink(target),
             EntryType::Char | EntryType::Block | EntryType::Fifo => Body::Special,
             kind if kind.is_dir() || name.ends_with('/') => Body::Directory,
-            _ => Body::File { size: entry.size(), data: &mut entry },
+            _ => Body::File { size: Some(entry.size()), data: &mut entry },
         };
-        unpacker.add(Member { name, mode, body })?;
+        unpacker.add(Member { name, attributes, body })?;
     }
-    io::copy(&mut archive.into_inner().take(MAX_PADDING), &mut io::sink())?;
     Ok(())
 }
 
-pub fn unpack_gzipped(input: impl BufRead, unpacker: &mut Unpacker) -> Result<()> {
-    unpack(GzipMembers(Some(GzDecoder::new(input))), unpacker)
-}
-
-/// Gzip members one after another. Unlike flate2's `MultiGzDecoder`, it accepts the zeros that BSD
-/// tar puts after the last.
-struct GzipMembers<R>(Option<GzDecoder<R>>);
-
-impl<R: BufRead> Read for GzipMembers<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(member) = &mut self.0 {
-            let length = member.read(buffer)?;
-            if length > 0 || buffer.is_empty() {
-                return Ok(length);
-            }
-            let has_more = member.get_mut().fill_buf()?.first() == Some(&0x1f);
-            self.0 = self.0.take().filter(|_| has_more).map(|it| GzDecoder::new(it.into_inner()));
-        }
-        Ok(0)
-    }
+/// Nanoseconds from seconds with a decimal fraction, such as `-1.5`.
+fn pax_time(text: &str) -> Option<i64> {
+    let (seconds, fraction) = text.split_once('.').unwrap_or((text, ""));
+    format!("{seconds}{fraction:0<9.9}").parse().ok()
 }

@@ -8,7 +8,11 @@ use toolcell_sdk::fs::Kind;
 use toolcell_sdk::prelude::*;
 
 use crate::BUFFER_BYTES;
-use crate::member::{Body, Member};
+use crate::member::{Attributes, Body, Member};
+use crate::refused::Refused;
+
+/// How many names a member's path may have. Each step costs the host more the deeper it is.
+const MAX_DEPTH: usize = 256;
 
 /// The most that one archive may unpack to. These are the tool's settings.
 #[derive(Deserialize)]
@@ -29,20 +33,24 @@ pub struct Unpacker {
     output: String,
     caps: Caps,
     entries: u64,
+    /// What has been decompressed, skipped members included.
     bytes: u64,
+    written: u64,
     files: u64,
     replaced: u64,
     special: u64,
+    last_file: Option<String>,
+    refused: Refused,
     links: Vec<String>,
     /// Every folder below `output` that a member is, or is in.
     folders: BTreeMap<String, Folder>,
 }
 
 enum Folder {
-    /// It was there before, and keeps its mode.
+    /// It was there before, and keeps its mode and its time.
     Old,
-    /// With the mode that the archive gives it, which may come after what it holds.
-    New(Option<u32>),
+    /// With what the archive says of it, which may come after what it holds.
+    New(Attributes),
 }
 
 impl Unpacker {
@@ -51,9 +59,22 @@ impl Unpacker {
         if fs::stat_entry(&output)?.is_none_or(|found| found.kind != Kind::Directory) {
             fs::create_directory(&output)?;
         }
-        let (links, folders) = Default::default();
-        let [entries, bytes, files, replaced, special] = [0; 5];
-        Ok(Self { output, caps, entries, bytes, files, replaced, special, links, folders })
+        let (last_file, refused, links, folders) = Default::default();
+        let [entries, bytes, written, files, replaced, special] = [0; 6];
+        Ok(Self {
+            output,
+            caps,
+            entries,
+            bytes,
+            written,
+            files,
+            replaced,
+            special,
+            last_file,
+            refused,
+            links,
+            folders,
+        })
     }
 
     /// Refuses an archive of so many entries and bytes, if they are too many.
@@ -70,66 +91,89 @@ impl Unpacker {
         )))
     }
 
-    /// Stages one member.
-    pub fn add(&mut self, Member { name, mode, body }: Member) -> Result<()> {
+    /// Stages one member, or skips it if policy refuses it.
+    pub fn add(&mut self, Member { name, attributes, body }: Member) -> Result<()> {
         self.entries += 1;
-        self.spend(0)?;
-        self.place(&name, mode, body).map_err(|error| error.within(format!("entry {name:?}")))
+        self.spend(if let Body::File { size: Some(size), .. } = body { size } else { 0 })?;
+        let within = |error: Error| error.within(format!("entry {:?}", abridged(&name)));
+        let path = self.path_of(&name).map_err(within)?;
+        let replaced = self.replaced;
+        match self.place(&path, attributes, body) {
+            // Once the file in its place has been removed, to skip it would lose that file.
+            Err(reason @ Error::Denied(_)) if self.replaced == replaced => {
+                self.refused.add(path, reason);
+                Ok(())
+            }
+            placed => placed.map_err(within),
+        }
     }
 
     /// Makes the last checks and says what was unpacked.
     pub fn finish(self) -> Result<String> {
+        if let Some(reason) = self.refused.reason().filter(|_| self.files == 0) {
+            return Err(reason.clone());
+        }
         // A later link can change where an earlier one leads.
         for link in &self.links {
             self.confine(link).map_err(|error| error.within(format!("link {link}")))?;
         }
         // Last and from the inside out, since a folder may be read-only.
         for (path, folder) in self.folders.iter().rev() {
-            if let Folder::New(Some(mode)) = folder {
-                fs::set_mode(path, *mode)?;
+            if let Folder::New(attributes) = folder {
+                attributes.apply(path)?;
             }
         }
-        let (files, bytes) = (counted(self.files, "file"), counted(self.bytes, "byte"));
+        let (files, bytes) = (counted(self.files, "file"), counted(self.written, "byte"));
         let output = if self.output == "." { "the workspace" } else { &self.output };
         let mut text = format!("Unpacked {files} ({bytes}) into {output}.");
+        if let (Some(path), 1) = (&self.last_file, self.entries) {
+            text += &format!(" It is {path}.");
+        }
         if self.replaced > 0 {
             text += &format!(" Replaced {}.", counted(self.replaced, "existing file"));
         }
         if self.special > 0 {
             text += &format!("\n[Skipped: {} FIFO or device]", self.special);
         }
+        text.extend(self.refused.note().map(|note| format!("\n{note}")));
         Ok(text)
     }
 
-    fn place(&mut self, name: &str, mode: Option<u32>, body: Body) -> Result<()> {
-        let path = self.path_of(name)?;
-        let mode = mode.map(|mode| mode & 0o777).filter(|mode| *mode != 0);
+    fn place(&mut self, path: &str, attributes: Attributes, body: Body) -> Result<()> {
+        self.confine(path)?;
         let is_folder = matches!(body, Body::Directory);
-        self.note_folders(if is_folder { &path } else { fs::split(&path).0 });
+        self.note_folders(if is_folder { path } else { fs::split(path).0 });
         match body {
             Body::Special => self.special += 1,
             Body::Directory => {
-                if !fs::stat(&path).is_ok_and(|found| found.kind == Kind::Directory) {
-                    fs::create_directory(&path)?;
+                if !fs::stat(path).is_ok_and(|found| found.kind == Kind::Directory) {
+                    fs::create_directory(path)?;
                 }
-                if let Some(Folder::New(stated)) = self.folders.get_mut(&path) {
-                    *stated = mode;
+                if let Some(Folder::New(stated)) = self.folders.get_mut(path) {
+                    *stated = attributes;
                 }
             }
             Body::Symlink(target) => {
                 if target.starts_with('/') {
                     return Err(self.outside());
                 }
-                self.clear(&path)?;
-                self.confine(&fs::join(fs::split(&path).0, &target))?;
-                fs::symlink(&target, &path)?;
-                self.links.push(path);
+                self.confine_target(path, &target)?;
+                self.clear(path)?;
+                fs::symlink(&target, path)?;
+                self.files += 1;
+                self.links.push(path.to_owned());
             }
             Body::HardLink(original) => {
-                let mut file = fs::File::open(&self.path_of(&original)?)?;
-                self.write(&path, mode, file.size(), &mut file)?;
+                let original = self.path_of(&original)?;
+                if self.refused.has(&original) {
+                    return Err(Error::Denied(format!("it is another name for {original}")));
+                }
+                self.confine(&original)?;
+                let mut file = fs::File::open(&original)?;
+                self.spend(file.size())?;
+                self.write(path, attributes, Some(file.size()), &mut file)?;
             }
-            Body::File { size, data } => self.write(&path, mode, size, data)?,
+            Body::File { size, data } => self.write(path, attributes, size, data)?,
         }
         Ok(())
     }
@@ -139,29 +183,42 @@ impl Unpacker {
         while fs::below(&self.output, path).is_some_and(|rest| !rest.is_empty())
             && !self.folders.contains_key(path)
         {
-            let folder = if fs::stat(path).is_ok() { Folder::Old } else { Folder::New(None) };
+            let folder = if fs::stat(path).is_ok() {
+                Folder::Old
+            } else {
+                Folder::New(Attributes::default())
+            };
             self.folders.insert(path.to_owned(), folder);
             path = fs::split(path).0;
         }
     }
 
+    /// Stages a file. A stated size has been spent already.
     fn write(
         &mut self,
         path: &str,
-        mode: Option<u32>,
-        size: u64,
+        attributes: Attributes,
+        size: Option<u64>,
         data: &mut dyn Read,
     ) -> Result<()> {
-        self.spend(size)?;
         self.clear(path)?;
-        let capacity = size.min(BUFFER_BYTES as u64) as usize;
+        let most = size.unwrap_or(self.caps.max_mb.saturating_mul(1 << 20));
+        let capacity = most.min(BUFFER_BYTES as u64) as usize;
         let mut writer = BufWriter::with_capacity(capacity, fs::Writer::create(path)?);
-        // The stated size is all that was paid for. Reading past it also checks a zip's CRC.
-        if io::copy(&mut data.take(size + 1), &mut writer)? != size {
-            bail!("it does not hold the {size} bytes that it states: the archive is damaged");
+        // Reading past the end shows a size that is false, and has the checksum compared.
+        let length = io::copy(&mut data.take(most.saturating_add(1)), &mut writer)?;
+        match size {
+            None => self.spend(length)?,
+            Some(size) if size == length => {}
+            Some(size) => {
+                bail!("it does not hold the {size} bytes that it states: the archive is damaged")
+            }
         }
         writer.into_inner().map_err(IntoInnerError::into_error)?.finish()?;
-        mode.map_or(Ok(()), |mode| fs::set_mode(path, mode))
+        self.files += 1;
+        self.written += length;
+        self.last_file = Some(path.to_owned());
+        attributes.apply(path)
     }
 
     fn spend(&mut self, bytes: u64) -> Result<()> {
@@ -171,13 +228,13 @@ impl Unpacker {
 
     /// Makes way for a file or link, so that nothing is written through a symbolic link.
     fn clear(&mut self, path: &str) -> Result<()> {
-        self.files += 1;
         match fs::stat_entry(path)? {
             None => Ok(()),
             Some(found) if found.kind == Kind::Directory => bail!("{path} is a folder"),
             Some(_) => {
+                fs::remove(path, false)?;
                 self.replaced += 1;
-                fs::remove(path, false)
+                Ok(())
             }
         }
     }
@@ -190,10 +247,26 @@ impl Unpacker {
         if name.starts_with(['/', '\\']) || has_drive || climbs {
             return Err(self.outside());
         }
-        let parts = name.split('/').filter(|part| !matches!(*part, "" | "."));
-        let path = parts.fold(self.output.clone(), |path, part| fs::join(&path, part));
-        self.confine(&path)?;
-        Ok(path)
+        let parts: Vec<_> = name.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        match parts.len() {
+            0 => Ok(self.output.clone()),
+            1..=MAX_DEPTH => Ok(fs::join(&self.output, &parts.join("/"))),
+            _ => Err(Error::Limit(format!("it is nested over the limit of {MAX_DEPTH} levels"))),
+        }
+    }
+
+    /// Refuses a link that leads out of the output folder.
+    fn confine_target(&self, link: &str, target: &str) -> Result<()> {
+        let depth = fs::below(&self.output, link).map_or(0, |it| it.matches('/').count());
+        let spelt_depth = target.split('/').try_fold(depth, |depth, part| match part {
+            "" | "." => Some(depth),
+            ".." => depth.checked_sub(1),
+            _ => Some(depth + 1),
+        });
+        match self.confine(&fs::join(fs::split(link).0, target)) {
+            Err(Error::Denied(_)) if spelt_depth.is_none() => Err(self.outside()),
+            confined => confined,
+        }
     }
 
     /// Refuses a path that leaves the output folder, by links on disk or links staged so far.
@@ -203,5 +276,13 @@ impl Unpacker {
 
     fn outside(&self) -> Error {
         Error::Invalid(format!("it leads outside the output folder, {}", self.output))
+    }
+}
+
+/// A name, cut if it is too long for a message.
+fn abridged(name: &str) -> String {
+    match name.split_at(name.floor_char_boundary(200)) {
+        (whole, "") => whole.to_owned(),
+        (start, _) => format!("{start}…"),
     }
 }

@@ -2,15 +2,18 @@
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
+use flate2::Crc;
+use lzma_rust2::LzmaReader;
 use toolcell_sdk::fs::Kind;
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::text::{self, Charset, EditorConfig, Extent};
 use zip::result::ZipError;
-use zip::write::SimpleFileOptions;
-use zip::{CompressionMethod, DateTime, ZipArchive, ZipWriter};
+use zip::write::FullFileOptions;
+use zip::{CompressionMethod, DateTime, ExtraField, ZipArchive, ZipWriter};
 
 use crate::BUFFER_BYTES;
-use crate::member::{Body, Member, Source};
+use crate::codec::{Codec, MAX_WINDOW_BYTES};
+use crate::member::{Attributes, Body, Member, SECOND_NS, Source};
 use crate::sink::Sink;
 use crate::unpack::Unpacker;
 
@@ -20,14 +23,26 @@ const LARGE_FILE: u64 = 3 << 30;
 const READ_BYTES: usize = 32 << 10;
 /// No system takes a longer link target.
 const MAX_LINK_BYTES: u64 = 4096;
+/// The extra field that holds a time in UTC and to the second, unlike the header's own.
+const EXTENDED_TIMESTAMP: u16 = 0x5455;
+/// From 1601, where Windows starts counting, to 1970.
+const WINDOWS_EPOCH_SECONDS: i128 = 11_644_473_600;
 
 pub fn pack(sources: &[Source], output: &mut Sink) -> Result<()> {
     // Not the crate's streaming mode, whose folder entries `unzip` takes for a zip bomb.
     let mut zip = ZipWriter::new(output);
     for source @ Source { name, path, metadata } in sources {
-        let options = SimpleFileOptions::default()
+        if fs::path_to_bytes(name) != name.as_bytes() {
+            bail!("a zip cannot keep the name {name}, which is not UTF-8: pack it into a .tar.gz");
+        }
+        let mut options = FullFileOptions::default()
             .unix_permissions(metadata.mode)
             .last_modified_time(date_time(source.modified()).unwrap_or_default());
+        if let Ok(seconds) = u32::try_from(source.modified()) {
+            // The first byte says that only the time of the last change follows.
+            let field = [&[1][..], &seconds.to_le_bytes()].concat();
+            options.add_extra_data(EXTENDED_TIMESTAMP, field, false).map_err(explain)?;
+        }
         match metadata.kind {
             Kind::Directory => zip.add_directory(name, options).map_err(explain)?,
             Kind::Symlink => {
@@ -49,16 +64,16 @@ pub fn pack(sources: &[Source], output: &mut Sink) -> Result<()> {
 pub fn unpack(file: fs::File, unpacker: &mut Unpacker) -> Result<()> {
     let input = Buffered(BufReader::with_capacity(READ_BYTES, file));
     let mut zip = ZipArchive::new(input).map_err(|error| match error {
-        ZipError::InvalidArchive(_) => {
-            Error::invalid("it is no zip, tar.gz or tar archive, or is cut short or damaged")
-        }
+        ZipError::InvalidArchive(_) => Error::invalid(
+            "it is no zip, tar, gzip, bzip2, xz or zstd file, or is cut short or damaged",
+        ),
         error => explain(error),
     })?;
     let stated = zip.decompressed_size().unwrap_or(0);
     unpacker.check_caps(zip.len() as u64, stated.try_into().unwrap_or(u64::MAX))?;
     let charset = legacy_charset(&mut zip)?;
     for index in 0..zip.len() {
-        let mut entry = zip.by_index(index).map_err(explain)?;
+        let entry = zip.by_index_raw(index).map_err(explain)?;
         // Many zip tools write UTF-8 names without setting the flag that says so.
         let name = match (str::from_utf8(entry.name_raw()), charset) {
             (Ok(name), _) => name.into(),
@@ -66,17 +81,82 @@ pub fn unpack(file: fs::File, unpacker: &mut Unpacker) -> Result<()> {
             (Err(_), None) => entry.name().into(),
         };
         let name = name.replace('\\', "/");
-        let mode = entry.unix_mode();
-        let body = if name.ends_with('/') {
-            Body::Directory
-        } else if entry.is_symlink() {
-            Body::Symlink(io::read_to_string(entry.by_ref().take(MAX_LINK_BYTES))?)
+        if entry.encrypted() {
+            bail!("entry {name:?} needs a password, which is not supported");
+        }
+        let stamped = entry.extra_data_fields().filter_map(stamped_time).max();
+        let modified_ns = stamped.or_else(|| header_time(entry.last_modified()?));
+        let attributes = Attributes { mode: entry.unix_mode(), modified_ns };
+        let (is_symlink, size) = (entry.is_symlink(), Some(entry.size()));
+        drop(entry);
+        if name.ends_with('/') {
+            unpacker.add(Member { name, attributes, body: Body::Directory })?;
+            continue;
+        }
+        let mut data = open(&mut zip, index)?;
+        let body = if is_symlink {
+            let mut target = Vec::new();
+            data.by_ref().take(MAX_LINK_BYTES).read_to_end(&mut target)?;
+            Body::Symlink(fs::path_from_bytes(&target))
         } else {
-            Body::File { size: entry.size(), data: &mut entry }
+            Body::File { size, data: &mut data }
         };
-        unpacker.add(Member { name, mode, body })?;
+        unpacker.add(Member { name, attributes, body })?;
     }
     Ok(())
+}
+
+/// An entry's contents. The zip crate would take C code for zstd and a second copy of the LZMA
+/// library, so it only inflates.
+fn open(zip: &mut ZipArchive<Buffered>, index: usize) -> Result<Box<dyn Read + '_>> {
+    let entry = zip.by_index_raw(index).map_err(explain)?;
+    let (method, size, stated) = (entry.compression(), entry.size(), entry.crc32());
+    drop(entry);
+    let codecs = [
+        (CompressionMethod::BZIP2, Codec::Bzip2),
+        (CompressionMethod::XZ, Codec::Xz),
+        (CompressionMethod::ZSTD, Codec::Zstd),
+    ];
+    let codec = codecs.into_iter().find(|(known, _)| *known == method);
+    if codec.is_none() && method != CompressionMethod::LZMA {
+        return Ok(Box::new(zip.by_index(index).map_err(explain)?));
+    }
+    let mut raw = BufReader::new(zip.by_index_raw(index).map_err(explain)?);
+    let data: Box<dyn Read> = match codec {
+        Some((_, codec)) => Box::new(codec.decode(raw)),
+        None => {
+            // A version and a length come before LZMA's own five bytes.
+            let mut header = [0; 9];
+            raw.read_exact(&mut header)?;
+            let [_, _, _, _, properties, window @ ..] = header;
+            let window = u32::from_le_bytes(window);
+            if size.min(window.into()) > MAX_WINDOW_BYTES.into() {
+                let limit = MAX_WINDOW_BYTES >> 20;
+                return Err(Error::Limit(format!("an entry needs a window of over {limit} MB")));
+            }
+            let window = window.min(MAX_WINDOW_BYTES);
+            Box::new(LzmaReader::new_with_props(raw, size, properties, window, None)?)
+        }
+    };
+    Ok(Box::new(Checked { data, sum: Crc::new(), stated }))
+}
+
+/// Fails at the end of its data unless that has the stated checksum.
+struct Checked<R> {
+    data: R,
+    sum: Crc,
+    stated: u32,
+}
+
+impl<R: Read> Read for Checked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.data.read(buffer)?;
+        self.sum.update(&buffer[..length]);
+        if length == 0 && !buffer.is_empty() && self.sum.sum() != self.stated {
+            return Err(io::Error::other("its checksum is wrong: the archive is damaged"));
+        }
+        Ok(length)
+    }
 }
 
 /// A `BufReader` that keeps its buffer on a short seek, of which every entry takes a few.
@@ -125,11 +205,31 @@ fn date_time(seconds: i64) -> Option<DateTime> {
     DateTime::from_date_and_time(year, month, time.day(), hour, minute, second).ok()
 }
 
+/// The time in an entry's header. It has no zone, and is taken as UTC.
+fn header_time(stated: DateTime) -> Option<i64> {
+    let month = stated.month().try_into().ok()?;
+    let date = time::Date::from_calendar_date(stated.year().into(), month, stated.day()).ok()?;
+    let time = date.with_hms(stated.hour(), stated.minute(), stated.second()).ok()?;
+    Some(time.as_utc().unix_timestamp() * SECOND_NS)
+}
+
+/// The time in an extra field, as Unix or Windows writes it.
+fn stamped_time(field: &ExtraField) -> Option<i64> {
+    match field {
+        ExtraField::ExtendedTimestamp(times) => Some(i64::from(times.mod_time()?) * SECOND_NS),
+        ExtraField::Ntfs(times) => {
+            let epoch_ns = WINDOWS_EPOCH_SECONDS * i128::from(SECOND_NS);
+            (i128::from(times.mtime()) * 100 - epoch_ns).try_into().ok()
+        }
+    }
+}
+
 fn explain(error: ZipError) -> Error {
     match error {
         ZipError::Io(error) => error.into(),
         ZipError::CompressionMethodNotSupported(method) => Error::Invalid(format!(
-            "an entry uses compression method {method}; only stored and deflated ones can be read"
+            "an entry uses compression method {method}; only deflate, deflate64, bzip2, LZMA, \
+             xz and zstd can be read"
         )),
         error => Error::invalid(error),
     }
