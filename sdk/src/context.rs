@@ -8,14 +8,14 @@ mod host {
     pub use crate::bindings::toolcell::plugin::context::*;
     #[cfg(not(target_family = "wasm"))]
     pub use crate::testing::context::{
-        dry_run, emit, fallback_encoding, instance_input, log, now_ms, output_budget, parallelism,
-        progress, settings, workspace,
+        dry_run, emit, fallback_encoding, instance_input, locale, log, now_ms, output_budget,
+        parallelism, progress, settings, workspace,
     };
 }
 
 pub use host::{
-    Level, SavedOutput, dry_run, emit, fallback_encoding, instance_input, log, now_ms, parallelism,
-    progress, random, remaining_ms, run_instances, sha256, sleep, workspace,
+    Level, SavedOutput, dry_run, emit, fallback_encoding, instance_input, locale, log, now_ms,
+    parallelism, progress, random, remaining_ms, run_instances, sha256, sleep, workspace,
 };
 
 /// How many characters of text reach the caller before the host cuts the rest.

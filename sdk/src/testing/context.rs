@@ -18,6 +18,10 @@ pub fn fallback_encoding() -> Option<String> {
     None
 }
 
+pub fn locale() -> Option<String> {
+    None
+}
+
 pub fn output_budget() -> u32 {
     STATE.with_borrow(|state| state.output_budget).unwrap_or(32_000)
 }

@@ -1,9 +1,13 @@
 //! Which encoding a file is in, or that it is not text.
 
-use encoding_rs::{Encoding, ISO_2022_JP};
+use std::fmt;
+
+use encoding_rs::{Encoding, ISO_2022_JP, WINDOWS_1252};
 use memchr::{memchr, memmem};
 
-use super::{Charset, EditorConfig, legacy, utf16};
+use super::guess::Guess;
+use super::legacy::{self, Words};
+use super::{Charset, EditorConfig, declared, surroundings, utf16};
 use crate::context;
 
 /// A good size for the sample of a file that is too large to hold.
@@ -19,6 +23,59 @@ pub enum Extent {
     Whole,
     /// A part, which may stop in the middle of a character.
     Sample,
+}
+
+/// A file's charset, and whether it is only a guess. It is displayed so that a guess shows as one:
+/// `EUC-KR (a guess, runner-up GBK)`.
+#[derive(Clone, Debug)]
+pub struct Detection {
+    charset: Charset,
+    pub(super) guess: Option<Guess>,
+}
+
+impl Detection {
+    /// The charset, or the best guess at it.
+    pub fn charset(&self) -> Charset {
+        self.guess.as_ref().map_or(self.charset, Guess::charset)
+    }
+
+    /// Whether the file may as well be in a charset that gives another text.
+    pub fn is_doubtful(&self) -> bool {
+        self.guess.as_ref().is_some_and(Guess::is_doubtful)
+    }
+
+    /// Lets the files beside `path`, and then the locale, choose among charsets that score alike.
+    pub(super) fn consult_surroundings(&mut self, path: Option<&str>) {
+        if let Some(guess) = self.guess.as_mut().filter(|guess| guess.likely().count() > 1) {
+            if let Some(path) = path {
+                guess.prefer(&surroundings::of_neighbours(path, testify));
+            }
+            guess.prefer(&surroundings::of_locale());
+        }
+    }
+
+    fn settled(mut self) -> Charset {
+        self.consult_surroundings(None);
+        self.charset()
+    }
+}
+
+impl From<Charset> for Detection {
+    fn from(charset: Charset) -> Self {
+        Self { charset, guess: None }
+    }
+}
+
+impl fmt::Display for Detection {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}", self.charset())?;
+        let Some(guess) = &self.guess else { return Ok(()) };
+        let kind = if guess.is_doubtful() { "a doubtful guess" } else { "a guess" };
+        match guess.runner_up() {
+            Some(other) => write!(formatter, " ({kind}, runner-up {other})"),
+            None => write!(formatter, " ({kind})"),
+        }
+    }
 }
 
 /// Whether `bytes` are ASCII or UTF-8 that can be read as they are, whatever is configured.
@@ -42,19 +99,47 @@ pub fn is_plain(bytes: &[u8]) -> bool {
 ///
 /// The first of these decides: a byte order mark; `.editorconfig`, unless the bytes contradict it;
 /// UTF-16 without a mark; UTF-8, if its multibyte sequences outnumber the invalid bytes;
-/// `--fallback-encoding`, if the bytes fit it; a statistical guess.
+/// the file's own declaration or else `--fallback-encoding`, if the bytes fit it; a statistical guess.
 pub fn detect(bytes: &[u8], extent: Extent, config: &EditorConfig) -> Option<Charset> {
-    detect_unless(bytes, extent, config, |head| {
-        memchr(0, head).is_some() || controls(head) * 8 > head.len() && !is_mostly_utf8(head)
-    })
+    detect_unless(bytes, extent, config, looks_binary).map(Detection::settled)
 }
 
 /// [`detect`] for a file that someone asked for by name, which a few stray NULs do not make binary.
 /// It also knows UTF-32 by its byte order mark.
 pub fn detect_tolerantly(bytes: &[u8], extent: Extent, config: &EditorConfig) -> Option<Charset> {
+    by_own_evidence(bytes, extent, config).map(Detection::settled)
+}
+
+/// [`detect_tolerantly`] for a file whose text is to be shown. It tells a guess from a certainty,
+/// and where it is in doubt, it looks at the other files of the folder.
+pub fn examine(bytes: &[u8], extent: Extent, config: &EditorConfig) -> Option<Detection> {
+    let mut detection = by_own_evidence(bytes, extent, config)?;
+    detection.consult_surroundings(detection.is_doubtful().then(|| config.path()));
+    Some(detection)
+}
+
+pub(super) fn by_own_evidence(
+    bytes: &[u8],
+    extent: Extent,
+    config: &EditorConfig,
+) -> Option<Detection> {
     Charset::marked_in(bytes)
-        .or_else(|| detect(bytes, extent, config))
+        .map(Detection::from)
+        .or_else(|| detect_unless(bytes, extent, config, looks_binary))
         .or_else(|| detect_unless(bytes, extent, config, |head| controls(head) * 50 > head.len()))
+}
+
+/// The legacy encodings that a neighbouring file may be in, if its text is beyond doubt.
+fn testify(bytes: &[u8]) -> Option<Vec<&'static Encoding>> {
+    if looks_binary(head(bytes)) || Charset::marked_in(bytes).is_some() || is_mostly_utf8(bytes) {
+        return None;
+    }
+    let guess = Guess::new(bytes);
+    (!guess.is_doubtful()).then(|| guess.likely().map(Charset::encoding).collect())
+}
+
+fn looks_binary(head: &[u8]) -> bool {
+    memchr(0, head).is_some() || controls(head) * 8 > head.len() && !is_mostly_utf8(head)
 }
 
 /// A whole file's text, with the lines that `read` gives it; none if it is binary.
@@ -75,47 +160,58 @@ fn detect_unless(
     extent: Extent,
     config: &EditorConfig,
     is_binary: fn(&[u8]) -> bool,
-) -> Option<Charset> {
+) -> Option<Detection> {
     if let Some(charset) = Charset::marked_in(bytes) {
-        return (!charset.is_utf32()).then_some(charset);
+        return (!charset.is_utf32()).then(|| charset.into());
     }
     if bytes.is_empty() {
-        return Some(config.charset().unwrap_or(Charset::UTF_8));
+        return Some(config.charset().unwrap_or(Charset::UTF_8).into());
     }
     if let Some(encoding) = utf16::recognise(head(bytes), || config.charset()) {
-        return Some(encoding.into());
+        return Some(Charset::from(encoding).into());
     }
     // A PDF's streams may start later than its head ends, so it marks itself with high bytes.
     if is_binary(head(bytes)) || bytes.starts_with(b"%PDF-") && !head(bytes).is_ascii() {
         return None;
     }
     let bytes = if extent == Extent::Sample { without_cut_character(bytes) } else { bytes };
-    Some(byte_charset(bytes, config).as_found_in(bytes))
+    let found = byte_charset(bytes, config);
+    Some(Detection { charset: found.charset.as_found_in(bytes), ..found })
 }
 
 /// The charset of text that has no byte order mark and is not UTF-16.
-fn byte_charset(bytes: &[u8], config: &EditorConfig) -> Charset {
-    let declared = || config.charset().filter(|charset| !charset.is_wide());
+fn byte_charset(bytes: &[u8], config: &EditorConfig) -> Detection {
+    let configured = || config.charset().filter(|charset| !charset.is_wide());
     let fallback = || {
         let label = context::fallback_encoding()?;
         Charset::named(&label).ok().filter(|charset| !charset.is_wide())
     };
     if bytes.is_ascii() {
         if is_iso_2022_jp(bytes) {
-            return ISO_2022_JP.into();
+            return Charset::from(ISO_2022_JP).into();
         }
-        return declared().or_else(fallback).unwrap_or(Charset::UTF_8);
+        return configured().or_else(fallback).unwrap_or(Charset::UTF_8).into();
     }
+    let fits = |charset: &Charset| Words::of(bytes).fit(charset.encoding());
     if is_mostly_utf8(bytes) {
         // Any bytes fit a single-byte encoding, so well-formed UTF-8 is what contradicts one.
-        let rival = may_be_utf8_by_chance(bytes).then(declared).flatten();
+        let rival = may_be_utf8_by_chance(bytes).then(configured).flatten();
         let rival = rival.filter(|charset| !charset.encoding().is_single_byte());
-        return rival.filter(|charset| legacy::fits(bytes, *charset)).unwrap_or(Charset::UTF_8);
+        return rival.filter(fits).unwrap_or(Charset::UTF_8).into();
     }
-    let fitting = |charset: Option<Charset>| charset.filter(|it| legacy::fits(bytes, *it));
-    fitting(declared())
-        .or_else(|| fitting(fallback()))
-        .unwrap_or_else(|| legacy::guess(bytes).into())
+    // Templates declare Latin-1 whatever is then typed into them, and any bytes fit it.
+    let is_credible = |charset: &Charset| {
+        charset.encoding() != WINDOWS_1252
+            || Guess::new(bytes).likely().any(|it| it.encoding() == WINDOWS_1252)
+    };
+    let named = configured()
+        .filter(fits)
+        .or_else(|| declared::charset_in(bytes).filter(fits).filter(is_credible))
+        .or_else(|| fallback().filter(fits));
+    named.map(Detection::from).unwrap_or_else(|| {
+        let guess = Guess::new(bytes);
+        Detection { charset: guess.charset(), guess: Some(guess) }
+    })
 }
 
 fn head(bytes: &[u8]) -> &[u8] {
@@ -174,8 +270,10 @@ fn may_be_utf8_by_chance(bytes: &[u8]) -> bool {
 fn is_iso_2022_jp(ascii: &[u8]) -> bool {
     let Some(escape) = memchr(0x1B, ascii) else { return false };
     let rest = &ascii[escape..];
-    [b"\x1B$B", b"\x1B$@"].iter().any(|shift| memmem::find(rest, *shift).is_some())
-        && legacy::fits(rest, ISO_2022_JP.into())
+    [b"\x1B$B", b"\x1B$@"].iter().any(|shift| memmem::find(rest, *shift).is_some()) && {
+        let (good, bad) = legacy::census(head(rest), ISO_2022_JP);
+        bad * 8 <= good || bad == 1 && good >= 2
+    }
 }
 
 #[cfg(test)]

@@ -2,8 +2,9 @@
 
 use std::cell::OnceCell;
 
+use super::detect::by_own_evidence;
 use super::locate::{Located, locate, shown};
-use super::{Charset, EditorConfig, Extent, Indentation, Splices, detect_tolerantly, raw};
+use super::{Charset, Detection, EditorConfig, Extent, Indentation, Splices, declared, raw};
 use crate::{Error, Result, bail, fs};
 
 /// A file's text, and the bytes that it came from.
@@ -11,7 +12,9 @@ pub struct Document {
     path: String,
     note: String,
     config: EditorConfig,
-    charset: Charset,
+    detection: Detection,
+    /// Whether it was ASCII, and names a legacy encoding that new text must be written in.
+    follows_declaration: bool,
     text: String,
     /// `None` when the bytes are just those of `text`.
     raw: Option<Vec<u8>>,
@@ -44,15 +47,24 @@ impl Document {
         let path = shown(path);
         check_size(&path, bytes.len() as u64)?;
         let config = EditorConfig::of(&path);
-        let charset = match encoding.map(Charset::named).transpose()? {
-            Some(charset) if bytes.is_empty() => charset,
-            Some(charset) => charset.as_found_in(&bytes),
-            None => match detect_tolerantly(&bytes, Extent::Whole, &config) {
-                Some(charset) => charset,
+        let mut detection = match encoding.map(Charset::named).transpose()? {
+            Some(charset) if bytes.is_empty() => charset.into(),
+            Some(charset) => charset.as_found_in(&bytes).into(),
+            None => match by_own_evidence(&bytes, Extent::Whole, &config) {
+                Some(detection) => detection,
                 None => bail!("{path} is a binary file; if it is text, name its `encoding`"),
             },
         };
-        Ok(Self { config, ..Self::in_charset(&path, bytes, charset) })
+        detection.consult_surroundings(Some(&path));
+        let follows_declaration = encoding.is_none()
+            && declared::charset_in(&bytes).is_some()
+            // There, `# Encoding: Big5` is a heading.
+            && !path.ends_with(".md")
+            && super::is_plain(&bytes)
+            && bytes.is_ascii()
+            && config.charset().is_none();
+        let document = Self::in_charset(&path, bytes, detection.charset());
+        Ok(Self { config, detection, follows_declaration, ..document })
     }
 
     /// The document of bytes in exactly this charset. A byte order mark that it lacks is text.
@@ -68,13 +80,46 @@ impl Document {
             Err(bytes) => (charset.decode(&bytes).into_owned(), Some(bytes)),
         };
         let (config, indentation) = (EditorConfig::of(path), OnceCell::new());
-        Self { path: path.to_owned(), note: String::new(), config, charset, text, raw, indentation }
+        Self {
+            path: path.to_owned(),
+            note: String::new(),
+            config,
+            detection: charset.into(),
+            follows_declaration: false,
+            text,
+            raw,
+            indentation,
+        }
+    }
+
+    /// An empty document with this one's settings and habits. With some of this one's lines put in
+    /// it, changes are planned as they would be here, in time that goes with those lines alone. It
+    /// is not for saving.
+    #[must_use]
+    pub fn stand_in(&self) -> Self {
+        Self {
+            detection: self.charset().into(),
+            indentation: self.indentation().into(),
+            ..Self::in_charset(&self.path, Vec::new(), Charset::UTF_8)
+        }
+    }
+
+    /// Takes texts that the caller believes the file to hold as evidence of its encoding, if that was
+    /// guessed. The document's text may change, so call it before planning any change.
+    pub fn expect<'a>(&mut self, texts: impl IntoIterator<Item = &'a str>) {
+        if let (Some(guess), Some(bytes)) = (&mut self.detection.guess, &self.raw) {
+            let before = guess.charset();
+            guess.expect(bytes, texts.into_iter());
+            if guess.charset() != before {
+                self.text = guess.charset().decode(bytes).into_owned();
+            }
+        }
     }
 
     /// Whether [`Document::from_bytes`] would refuse these bytes as binary.
     pub fn is_binary(path: &str, bytes: &[u8]) -> bool {
         !super::is_plain(bytes)
-            && detect_tolerantly(bytes, Extent::Whole, &EditorConfig::of(path)).is_none()
+            && by_own_evidence(bytes, Extent::Whole, &EditorConfig::of(path)).is_none()
     }
 
     /// The path to show.
@@ -99,7 +144,24 @@ impl Document {
 
     /// How the text is stored.
     pub fn charset(&self) -> Charset {
-        self.charset
+        self.detection.charset()
+    }
+
+    /// The charset, and whether it is only a guess.
+    pub fn detection(&self) -> &Detection {
+        &self.detection
+    }
+
+    /// Fails if the file may as well be in an encoding that gives another text.
+    pub fn check_certainty(&self) -> Result<()> {
+        match &self.detection.guess {
+            Some(guess)
+                if guess.likely().skip(1).any(|it| it.decode(self.bytes()) != self.text) =>
+            {
+                Err(guess.refusal(self.bytes()).within(&self.path))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The file's `.editorconfig` settings.
@@ -111,23 +173,52 @@ impl Document {
         *self.indentation.get_or_init(|| Indentation::of(&self.text))
     }
 
-    /// Makes the changes, in memory. After an error the document is as it was.
+    /// Makes the changes, in memory. After an error the document is as it was. A change whose bytes
+    /// would depend on a doubtful guess at the encoding is an error.
     pub fn apply(&mut self, splices: &Splices) -> Result<()> {
-        let Some(bytes) = &self.raw else {
+        if self.follows_declaration {
+            return self.apply_as_declared(splices);
+        }
+        let (charset, Some(before)) = (self.charset(), &self.raw) else {
             splices.apply_in_place(&mut self.text);
             return Ok(());
         };
         let text = splices.apply_to(&self.text);
-        let bytes = raw::splice(bytes, self.charset, splices).map_err(|e| e.within(&self.path))?;
-        if self.charset.decode(&bytes) != text {
+        let bytes = raw::splice(before, charset, splices).map_err(|error| {
+            match self.detection.guess.as_ref().filter(|guess| guess.is_doubtful()) {
+                Some(guess) => guess.refusal(before).within(error.message()),
+                None => error,
+            }
+            .within(&self.path)
+        })?;
+        if charset.decode(&bytes) != text {
             bail!(
-                "{}: the new text would merge with a byte next to it that is not valid {}; \
+                "{}: the new text would merge with a byte next to it that is not valid {charset}; \
                  replace that byte (it reads as U+FFFD) too",
                 self.path,
-                self.charset
             );
         }
+        if let Some(guess) = &self.detection.guess {
+            let new: String = splices.iter().map(|(_, new)| new).collect();
+            let is_ascii =
+                new.is_ascii() && splices.iter().all(|(old, _)| self.text[old].is_ascii());
+            if !guess.is_safe_to_add(&self.text, &new)
+                || is_ascii && !guess.keeps_characters(before, &bytes)
+            {
+                return Err(guess.refusal(before).within(&self.path));
+            }
+        }
         (self.raw, self.text) = (Some(bytes), text);
+        Ok(())
+    }
+
+    /// All that is not ASCII is new, so it follows the declaration as the changes leave it.
+    fn apply_as_declared(&mut self, splices: &Splices) -> Result<()> {
+        let text = splices.apply_to(&self.text);
+        let charset = declared::charset_in(text.as_bytes()).unwrap_or(Charset::UTF_8);
+        let place = || format!("{}, which declares its encoding", self.path);
+        let bytes = charset.encode(&text).map_err(|error| error.within(place()))?.into_owned();
+        (self.detection, self.raw, self.text) = (charset.into(), Some(bytes), text);
         Ok(())
     }
 

@@ -21,6 +21,10 @@ impl EditorConfig {
         Self { path: path.to_owned(), properties: OnceCell::new() }
     }
 
+    pub(super) fn path(&self) -> &str {
+        &self.path
+    }
+
     /// `charset`, which may be any encoding that [`Charset::named`] knows.
     pub fn charset(&self) -> Option<Charset> {
         match self.get("charset")?.as_str() {

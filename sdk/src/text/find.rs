@@ -128,6 +128,12 @@ pub fn find_loosely(text: &str, needle: &str) -> Vec<Match> {
     find_folded(text, needle, Fold::Everything, Wanted::One)
 }
 
+/// How many places match `needle`, but only with looser differences than these.
+pub fn count_looser(text: &str, needle: &str, than: Differences) -> usize {
+    let matches = find_folded(text, needle, Fold::Everything, Wanted::All);
+    matches.iter().filter(|it| it.differences.looseness() > than.looseness()).count()
+}
+
 fn find_folded(text: &str, needle: &str, fold: Fold, wanted: Wanted) -> Vec<Match> {
     let folded = Folded::new(text, fold);
     scan(&folded.text, &Folded::new(needle, fold).text, wanted, |range| {

@@ -1,7 +1,8 @@
 //! Text as it is found on disk: in any encoding, with any line ends and indentation.
 //!
 //! To read or search a file, find its [`Charset`] with [`detect`], then decode it whole or as a
-//! stream. [`is_plain`] spares most files both steps.
+//! stream. [`is_plain`] spares most files both steps. [`examine`] also says whether the charset is
+//! only a guess.
 //!
 //! To change a file, open it as a [`Document`]. Every change is a set of [`Splices`] into the
 //! original bytes, so bytes outside the changed text never change:
@@ -18,6 +19,7 @@
 //! ```
 
 mod charset;
+mod declared;
 mod detect;
 mod diff;
 mod document;
@@ -25,6 +27,7 @@ mod editorconfig;
 mod excerpt;
 mod find;
 mod fold;
+mod guess;
 mod hash;
 mod indentation;
 mod legacy;
@@ -38,17 +41,20 @@ mod reindent;
 mod replace;
 mod rewrite;
 mod splices;
+mod surroundings;
 mod utf16;
 mod utf32;
 
 pub use charset::Charset;
-pub use detect::{Extent, SAMPLE_BYTES, decode_file, detect, detect_tolerantly, is_plain};
+pub use detect::{
+    Detection, Extent, SAMPLE_BYTES, decode_file, detect, detect_tolerantly, examine, is_plain,
+};
 pub use diff::{Change, changed_lines};
 pub use document::Document;
 pub use editorconfig::EditorConfig;
 pub use encoding_rs;
 pub use excerpt::{LineCounter, excerpt, numbered, push_number};
-pub use find::{Differences, Match, find_loosely};
+pub use find::{Differences, Match, count_looser, find_loosely};
 pub use fold::folded;
 pub use hash::{check_hash, hash};
 pub use indentation::{IndentStyle, Indentation};

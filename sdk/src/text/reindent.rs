@@ -135,7 +135,8 @@ impl<'a> Reindent<'a> {
             // A tab is syntax here, so none is ever taken away.
             return local.unwrap_or(true).then_some(true);
         }
-        if [".tsv", ".diff", ".patch"].iter().any(|kind| document.path().ends_with(kind)) {
+        let path = document.path().to_ascii_lowercase();
+        if [".tsv", ".diff", ".patch"].iter().any(|kind| path.ends_with(kind)) {
             // Blanks at the start of these lines are data.
             return None;
         }

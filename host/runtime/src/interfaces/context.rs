@@ -42,6 +42,11 @@ impl context::Host for Instance {
         Ok(self.call()?.invocation.fallback_encoding.clone())
     }
 
+    fn locale(&mut self) -> Result<Option<String>> {
+        let mut values = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().flat_map(std::env::var);
+        Ok(values.find(|value| !value.is_empty()))
+    }
+
     fn output_budget(&mut self) -> Result<u32> {
         Ok(self.call()?.invocation.limits.output_chars as u32)
     }
