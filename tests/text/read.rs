@@ -113,6 +113,107 @@ fn at_gives_a_whole_block() {
 }
 
 #[test]
+fn at_prefers_the_body_to_a_declaration_or_a_mention() {
+    const OVERLOADS: &str = "@overload\ndef f(x: int) -> int: ...\n@typing.overload\ndef f(\n    x: str,\n\
+        ) -> str:\n    pass\ndef f(x):\n    return x\n";
+    let mut session = Session::new();
+    for (name, text, at, expected, note) in [
+        ("a.py", OVERLOADS, "def f", 8..=9, "declared at line 2, 4"),
+        (
+            "a.py",
+            "class P:\n    def f(self):\n        'Doc.'\n        ...\nclass C:\n    def f(self):\n        g()\n",
+            "def f",
+            6..=7,
+            "declared at line 2",
+        ),
+        ("a.pyi", "def f(x: int): ...\ndef f(x: str): ...\n", "def f", 1..=1, "also at line 2"),
+        (
+            "a.py",
+            "\"\"\"Use:\ndef f():\n\"\"\"\nx = 'def f' #def f\ndef f():\n    g()\n",
+            "def f",
+            5..=6,
+            "6; hash",
+        ),
+        ("a.py", "#def f():\nx = 1\n", "def f", 1..=1, "only in comments"),
+        (
+            "a.ts",
+            "function f(a: string): { b: 1 };\nfunction f(\n  a: number,\n): () => void\nfunction f(a) {\n  g();\n}\n",
+            "function f",
+            5..=7,
+            "declared at line 1, 2",
+        ),
+        (
+            "a.ts",
+            "interface I {\n  f(): void\n}\nclass C {\n  f(): void {\n    g()\n  }\n}\n",
+            "f()",
+            5..=7,
+            "8; hash",
+        ),
+        (
+            "a.js",
+            "const t = `\nfunction f() {}\n`;\n/*\nfunction f() {}\n*/\nfunction f() {\n}\n",
+            "function f",
+            7..=8,
+            "8; hash",
+        ),
+        (
+            "a.c",
+            "struct s *f(int a,\n  int b); /* c */\nstruct s *\nf(int a, int b)\n{\n}\n",
+            "f(",
+            4..=6,
+            "declared at line 1",
+        ),
+        (
+            "a.c",
+            "struct s;\nstruct s *make(void) {\n}\nstruct s {\n  int a;\n};\n",
+            "struct s",
+            4..=6,
+            "declared at line 1",
+        ),
+        (
+            "a.cc",
+            "class A {\n  const T& f() const;\n};\nconst T& A::f() const {\n}\n",
+            "f()",
+            4..=5,
+            "declared at line 2",
+        ),
+        (
+            "a.rs",
+            "trait T {\n    fn f(&self);\n}\nimpl T for A {\n    fn f(&self) {}\n}\nimpl T for B {\n    fn f(&self) {}\n}\n",
+            "fn f",
+            5..=5,
+            "also at line 8",
+        ),
+        (
+            "a.rs",
+            "const S: &str = \"\nfn f() {}\n\";\nfn f() {\n    g('\"');\n}\n",
+            "fn f",
+            4..=6,
+            "6; hash",
+        ),
+        (
+            "a.go",
+            "type R interface {\n\tRead(p []byte) error\n}\nfunc (f F) Read(p []byte) error {\n}\n",
+            "Read",
+            4..=5,
+            "5; hash",
+        ),
+        (
+            "A.java",
+            "interface I {\n  void run();\n}\nclass A {\n  void run() {\n  }\n}\n",
+            "void run",
+            5..=6,
+            "7; hash",
+        ),
+        ("a.md", "```\n# Use\n```\n# Use\ntext\n", "Use", 4..=5, "5; hash"),
+    ] {
+        let answer = session.on_file("read", name, text, json!({ "at": at })).0.ok();
+        assert_eq!(numbers(&answer), expected.collect::<Vec<_>>(), "{text}");
+        assert_has(&answer, &[note]);
+    }
+}
+
+#[test]
 fn a_name_typed_plainly_finds_its_one_look_alike() {
     let mut session = Session::new();
     session.sandbox.write("cafe\u{301}/at 9\u{202F}AM.txt", "odd\n");

@@ -35,8 +35,8 @@ pub fn file_info(args: FileInfo) -> Result<String> {
 
 fn describe(opened: &Opened, facts: &mut Facts) -> Result<()> {
     facts.push(("size", binary::size(opened.file.size())));
-    if let Some(charset) = opened.charset(None)? {
-        let source = Source::new(opened, charset);
+    if let Some(detection) = opened.charset(None)? {
+        let source = Source::new(opened, detection);
         let (mut stream, mut ends) = (source.stream(0)?, LineEnds::default());
         while let piece @ [_, ..] = stream.fill_buf()? {
             ends.add(piece);
@@ -44,8 +44,9 @@ fn describe(opened: &Opened, facts: &mut Facts) -> Result<()> {
             stream.consume(length);
         }
         let indentation = Indentation::of(&source.head);
+        let basis = if opened.is_whole() { "" } else { ", judged from the start of the file" };
         facts.extend([
-            ("encoding", charset.to_string()),
+            ("encoding", format!("{}{basis}", source.detection)),
             ("line ends", ends.to_string()),
             ("indentation", indentation.map_or("none".to_owned(), |habit| habit.to_string())),
             ("lines", ends.lines().to_string()),

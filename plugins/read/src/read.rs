@@ -1,7 +1,7 @@
 //! The `read` tool.
 
 use toolcell_sdk::prelude::*;
-use toolcell_sdk::text::{self, Charset, LineEnds};
+use toolcell_sdk::text::{self, Charset, Detection, LineEnds};
 
 use crate::source::{Opened, Source, WHOLE_BYTES};
 use crate::window::{self, Window};
@@ -35,14 +35,14 @@ pub fn read(args: Read) -> Result<Output> {
 pub fn read_into(page: Page, args: &Read) -> Result<Output> {
     args.check()?;
     let opened = Opened::new(&args.file_path)?;
-    let charset = match args.encoding.as_deref() {
-        None if opened.reads_the_same_under_any_setting() => Some(Charset::UTF_8),
+    let detection = match args.encoding.as_deref() {
+        None if opened.reads_the_same_under_any_setting() => Some(Charset::UTF_8.into()),
         named => opened.charset(named)?,
     };
     let format = image::Format::of(&opened.head).filter(|_| args.encoding.is_none());
-    let mut output = match (format, charset) {
+    let mut output = match (format, detection) {
         (Some(format), _) => image::show(&opened, format)?,
-        (None, Some(charset)) => show_text(page, &opened, charset, args)?.into(),
+        (None, Some(detection)) => show_text(page, &opened, detection, args)?.into(),
         (None, None) => binary::describe(&opened).into(),
     };
     output.text.insert_str(0, &opened.note);
@@ -75,8 +75,8 @@ impl Read {
     }
 }
 
-fn show_text(page: Page, opened: &Opened, charset: Charset, args: &Read) -> Result<String> {
-    let mut source = Source::new(opened, charset);
+fn show_text(page: Page, opened: &Opened, detection: Detection, args: &Read) -> Result<String> {
+    let mut source = Source::new(opened, detection);
     let ends = LineEnds::of(&source.head);
     let total = source.whole().map(|_| ends.lines());
     let mut footer = Vec::new();
@@ -90,7 +90,7 @@ fn show_text(page: Page, opened: &Opened, charset: Charset, args: &Read) -> Resu
             let total = total.map_or_else(|| source.skip_lines(u64::MAX).map(|it| it.1), Ok)?;
             first = (total as i64 + 1 + first).max(1);
         }
-        let mut others = None;
+        let mut notes = Vec::new();
         if let Some(wanted) = &args.at {
             let Some(text) = source.whole() else {
                 bail!(
@@ -99,7 +99,7 @@ fn show_text(page: Page, opened: &Opened, charset: Charset, args: &Read) -> Resu
                 );
             };
             let found = block::find(&opened.path, text, wanted, first as usize)?;
-            others = found.others_note();
+            notes = found.notes;
             (first, last) =
                 (found.first as i64, Some(last.unwrap_or(u64::MAX).min(found.last as u64)));
         }
@@ -122,10 +122,16 @@ fn show_text(page: Page, opened: &Opened, charset: Charset, args: &Read) -> Resu
         };
         let window = window::fill(page, &mut source.stream(offset)?, &request)?;
         footer.push(position(&window, &request, total));
-        footer.extend(others);
+        footer.extend(notes);
         window.page
     };
-    footer.extend((source.charset != Charset::UTF_8).then(|| source.charset.to_string()));
+    let charset = source.detection.charset();
+    footer.extend((charset != Charset::UTF_8).then(|| source.detection.to_string()));
+    if source.whole().is_some_and(|text| text.contains(char::REPLACEMENT_CHARACTER))
+        && !charset.is_valid(&opened.head)
+    {
+        footer.push(format!("bytes that are not valid {charset} show as \u{FFFD}"));
+    }
     if ends.is_unusual() {
         footer.push(ends.to_string());
     }

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Seek, SeekFrom};
 
 use memchr::memchr_iter;
 use toolcell_sdk::prelude::*;
-use toolcell_sdk::text::{self, Charset, EditorConfig, Extent, LineEnd};
+use toolcell_sdk::text::{self, Charset, Detection, EditorConfig, Extent, LineEnd};
 
 /// The largest file that is read whole, and so has a hash and a known number of lines.
 pub const WHOLE_BYTES: u64 = 10 << 20;
@@ -41,23 +41,23 @@ impl Opened {
     }
 
     /// The named or else the detected charset, or `None` for a binary file.
-    pub fn charset(&self, named: Option<&str>) -> Result<Option<Charset>> {
+    pub fn charset(&self, named: Option<&str>) -> Result<Option<Detection>> {
         Ok(match named {
-            Some(label) => Some(Charset::named(label)?.as_found_in(&self.head)),
+            Some(label) => Some(Charset::named(label)?.as_found_in(&self.head).into()),
             None => self.detect(&self.head),
         })
     }
 
-    fn detect(&self, bytes: &[u8]) -> Option<Charset> {
+    fn detect(&self, bytes: &[u8]) -> Option<Detection> {
         let extent = if self.is_whole() { Extent::Whole } else { Extent::Sample };
-        text::detect_tolerantly(bytes, extent, &EditorConfig::of(&self.path))
+        text::examine(bytes, extent, &EditorConfig::of(&self.path))
     }
 }
 
 /// The text of a file. Offsets are into `head` if that is the whole text, else into the file.
 pub struct Source<'a> {
     opened: &'a Opened,
-    pub charset: Charset,
+    pub detection: Detection,
     pub head: Cow<'a, str>,
     /// The byte that ends a line.
     pub terminator: u8,
@@ -66,14 +66,15 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub fn new(opened: &'a Opened, charset: Charset) -> Self {
+    pub fn new(opened: &'a Opened, detection: Detection) -> Self {
+        let charset = detection.charset();
         let head = charset.decode(&opened.head);
         let terminator = LineEnd::terminator(&head);
         let stored_terminator = match charset.encode(&char::from(terminator).to_string()) {
             Ok(bytes) if !opened.is_whole() => bytes.into_owned(),
             _ => vec![terminator],
         };
-        Self { opened, charset, head, terminator, stored_terminator }
+        Self { opened, detection, head, terminator, stored_terminator }
     }
 
     /// The whole text, unless the file is large.
@@ -120,10 +121,12 @@ impl<'a> Source<'a> {
         if !self.opened.is_whole()
             && offset > 0
             && self.opened.head.is_ascii()
-            && !self.charset.is_wide()
+            && !self.detection.charset().is_wide()
         {
             let found = self.opened.detect(&self.opened.file.read_at(offset, text::SAMPLE_BYTES)?);
-            self.charset = found.filter(|charset| !charset.is_wide()).unwrap_or(self.charset);
+            if let Some(found) = found.filter(|it| !it.charset().is_wide()) {
+                self.detection = found;
+            }
         }
         Ok(())
     }
@@ -135,7 +138,10 @@ impl<'a> Source<'a> {
         }
         let mut file = fs::File::open(&self.opened.path)?;
         file.seek(SeekFrom::Start(offset))?;
-        Ok(Box::new(BufReader::with_capacity(text::SAMPLE_BYTES, self.charset.decode_stream(file))))
+        Ok(Box::new(BufReader::with_capacity(
+            text::SAMPLE_BYTES,
+            self.detection.charset().decode_stream(file),
+        )))
     }
 
     pub fn len(&self) -> u64 {
