@@ -50,6 +50,8 @@ fn patches_as_people_and_models_write_them() {
     for (before, patch, expected) in [
         ("x\nx\na\nb\n", "@@ -40,2 +40,2 @@\n a\n-b\n+c\n", "x\nx\na\nc\n"),
         ("a\nb\n", "@@ -1,9 +1,1 @@\n a\n-b\n+c\n+d\n\n", "a\nc\nd\n"),
+        ("a\nb\n", "@@ -1,2 +1,2 @@\n a\n-b\n+c\n   \n", "a\nc\n"),
+        ("a\nb\n", "--- f\r+++ f\r@@ -1,2 +1,2 @@\r a\r-b\r+c\r", "a\nc\n"),
         ("a\nb\nc\n", "@@ -1,1 +1,1 @@\n-a\n+A\n b\n-c\n+C", "A\nb\nC\n"),
         ("a\n\nb\n", "Here:\n```diff\n@@ ... @@\n a\n\n-b\n+c\n```\n- done", "a\n\nc\n"),
         ("a\nb\n", "\u{FEFF}--- f\r\n+++ f\r\n@@ -1,2 +1,2 @@\r\n a\r\n-b\r\n+c\r\n", "a\nc\n"),

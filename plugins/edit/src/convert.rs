@@ -21,6 +21,7 @@ pub fn convert_encoding(args: Convert) -> Result<String> {
     let (note, path, source, text) =
         (document.note(), document.path(), document.charset(), document.text());
     let place = |offset: usize| format!("{path}, line {}", LineCounter::new(text).line_of(offset));
+    document.check_certainty()?;
     if !source.is_valid(document.bytes()) {
         bail!(
             "{}: a byte is not valid {source}, and converting would lose it; edit it out (it reads as \
@@ -35,8 +36,11 @@ pub fn convert_encoding(args: Convert) -> Result<String> {
         error.within(place(target.first_lacking(text).map_or(0, |(offset, _)| offset)))
     })?;
     fs::write(path, &bytes)?;
-    let mut report =
-        format!("{note}Converted {path} from {source} to {target}: {} bytes", bytes.len());
+    let mut report = format!(
+        "{note}Converted {path} from {} to {target}: {} bytes",
+        document.detection(),
+        bytes.len()
+    );
     let detected = text::detect_tolerantly(&bytes, Extent::Whole, document.config());
     if detected.is_none_or(|charset| charset.decode(&bytes) != text) {
         write!(

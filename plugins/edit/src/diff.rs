@@ -32,7 +32,9 @@ pub fn diff(args: Diff) -> Result<String> {
     let is_same_text = LineEnd::unify(a.text()) == LineEnd::unify(b.text());
     // These do not show in the lines below.
     if a.charset() != b.charset() {
-        writeln!(report, "Encodings differ: {} and {}.", a.charset(), b.charset())?;
+        writeln!(report, "Encodings differ: {} and {}.", a.detection(), b.detection())?;
+    } else if let Some(doubtful) = [&a, &b].into_iter().find(|it| it.detection().is_doubtful()) {
+        writeln!(report, "Read as {}.", doubtful.detection())?;
     }
     let both_have_ends = a_ends.usual().is_some() && b_ends.usual().is_some();
     let ends_differ = both_have_ends && a_ends.usual() != b_ends.usual();

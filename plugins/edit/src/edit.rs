@@ -3,7 +3,7 @@
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::text::{self, Document, IndentStyle, Replacement};
 
-use crate::report::Edited;
+use crate::report::{self, Edited};
 
 /// Replace text in a file. Keeps its encoding, line ends and indentation.
 #[derive(Deserialize, JsonSchema)]
@@ -24,7 +24,8 @@ pub struct Edit {
 }
 
 pub fn edit(args: Edit) -> Result<String> {
-    let document = Document::open(&args.file_path, args.encoding.as_deref())?;
+    let mut document = Document::open(&args.file_path, args.encoding.as_deref())?;
+    document.expect([args.old_string.as_str()]);
     if let Some(expected) = &args.expected_hash {
         text::check_hash(document.path(), document.bytes(), expected)?;
     }
@@ -36,6 +37,10 @@ pub fn edit(args: Edit) -> Result<String> {
     };
     let replaced = replacement.plan(&document)?;
     let mut edited = Edited::new(document);
+    if replacement.all {
+        edited.passed_over =
+            report::passed_over(edited.document.text(), replacement.old, &replaced);
+    }
     edited.apply(&replaced)?;
     edited.save(args.expected_hash.is_some())
 }

@@ -12,7 +12,11 @@ pub struct LineIndex {
 
 impl LineIndex {
     pub fn new(text: &str) -> Self {
-        let lines = text.split_inclusive(char::from(LineEnd::terminator(text)));
+        Self::ending_in(text, LineEnd::terminator(text))
+    }
+
+    pub fn ending_in(text: &str, terminator: u8) -> Self {
+        let lines = text.split_inclusive(char::from(terminator));
         let ends = lines.scan(0, |at, line| {
             *at += line.len();
             Some(*at)

@@ -10,19 +10,40 @@ use toolcell_sdk::text::{self, Charset, Differences, Document, Replaced};
 /// How many changed places are remembered. Far fewer are shown.
 const MOST_PLACES: usize = 64;
 
+/// The largest text in which looser matches are counted, since that takes another copy of it.
+const MOST_SEARCHED_AGAIN: usize = 32 << 20;
+
+/// How many matches of `old` in `text` are looser than those that were replaced.
+pub fn passed_over(text: &str, old: &str, replaced: &Replaced) -> usize {
+    let may_differ = old.trim() != old || !old.is_ascii() || old.contains(['\n', '"', '\'']);
+    if !may_differ || old.trim().is_empty() || text.len() > MOST_SEARCHED_AGAIN {
+        return 0;
+    }
+    text::count_looser(text, old, replaced.differences)
+}
+
 /// A document, and an account of the replacements made in it.
 pub struct Edited {
     pub document: Document,
     count: usize,
     differences: Differences,
     reindented: bool,
+    /// How many looser matches a `replace_all` left as they were.
+    pub passed_over: usize,
     places: Vec<Range<usize>>,
 }
 
 impl Edited {
     pub fn new(document: Document) -> Self {
         let differences = Differences::default();
-        Self { document, count: 0, differences, reindented: false, places: Vec::new() }
+        Self {
+            document,
+            count: 0,
+            differences,
+            reindented: false,
+            passed_over: 0,
+            places: Vec::new(),
+        }
     }
 
     /// Makes a replacement in the document.
@@ -63,8 +84,12 @@ impl Edited {
         if self.reindented {
             report.push_str("; new lines indented to fit");
         }
+        if self.passed_over > 0 {
+            let count = counted(self.passed_over, "other place");
+            write!(report, "; left {count} with that text in other blanks, line ends or quotes")?;
+        }
         if document.charset() != Charset::UTF_8 {
-            write!(report, "; {}", document.charset())?;
+            write!(report, "; {}", document.detection())?;
         }
         if with_hash {
             write!(report, "; hash={}", text::hash(document.bytes()))?;

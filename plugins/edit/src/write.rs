@@ -40,7 +40,7 @@ pub fn write(args: Write) -> Result<String> {
     let mut report =
         format!("{note}{verb} {}: {}, {size}", document.path(), counted(lines, "line"));
     if document.charset() != Charset::UTF_8 {
-        write!(report, "; {}", document.charset())?;
+        write!(report, "; {}", document.detection())?;
     }
     if ends.is_unusual() {
         write!(report, "; {ends}")?;
@@ -59,8 +59,13 @@ pub fn overwrite(old: Document, content: &str, encoding: Option<&str>) -> Result
         Some(label) if !is_kept(Charset::named(label)?, &old) => {
             Document::from_bytes(old.path(), Vec::new(), encoding)?
         }
+        Some(_) if !old.text().is_empty() => {
+            Document::in_charset(old.path(), old.bytes().to_vec(), old.charset())
+        }
         _ => old,
     };
+    // The lines that stay show how the caller reads the file.
+    document.expect([content]);
     let has_bom = !document.charset().bom().is_empty();
     let content = content.strip_prefix('\u{FEFF}').filter(|_| has_bom).unwrap_or(content);
     let (text, mut rewriter) = (document.text(), Rewriter::new(&document));

@@ -5,9 +5,8 @@ use toolcell_sdk::prelude::*;
 const LINK_MODE: u32 = 0o120_000;
 const SUBMODULE_MODE: u32 = 0o160_000;
 
-/// What becomes of a file, besides its hunks. The order is one in which they can all be done:
-/// a copy sees its source unchanged, and a name is free before it is used again.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+/// What becomes of a file, besides its hunks.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Action {
     Copy,
     Delete,
@@ -31,6 +30,12 @@ pub struct Header {
     pub is_link: bool,
     /// Whether git printed it, so that its lines are exactly the file's.
     pub is_verbatim: bool,
+    /// The start of git's name for the contents from which the diff was made, or nothing.
+    pub old_id: String,
+    /// Whether `git diff -B` printed it as replaced whole, so that its old contents may move.
+    pub is_rewrite: bool,
+    /// Whether the old and the new file are dated at the epoch, as `diff -N` dates a missing one.
+    pub has_epoch: (bool, bool),
 }
 
 /// Whether `lines` start with a header.
@@ -52,7 +57,9 @@ pub fn parse(lines: &[&str]) -> Result<(Header, usize)> {
     }
     if let Some((old, new)) = names(&lines[length..]) {
         length += 2;
-        let ((old, is_created), (new, is_deleted)) = (name_of(old), name_of(new));
+        let ((old, old_date), (new, new_date)) = (name_of(old), name_of(new));
+        header.has_epoch = (is_epoch(old_date), is_epoch(new_date));
+        let (is_created, is_deleted) = (old == "/dev/null", new == "/dev/null");
         match (is_created, is_deleted) {
             (true, false) => header.action = Action::Create,
             (false, true) => header.action = Action::Delete,
@@ -89,10 +96,14 @@ impl Header {
     /// Takes in one of git's extended header lines, and says whether it was one.
     fn read_git_line(&mut self, line: &str) -> Result<bool> {
         let after = |start: &str| line.strip_prefix(start);
-        if let Some(name) = after("rename from ").or_else(|| after("copy from ")) {
+        if let Some(name) =
+            ["rename from ", "rename old ", "copy from "].into_iter().find_map(after)
+        {
             self.action = if line.starts_with("copy") { Action::Copy } else { Action::Rename };
             self.old = unquote(name);
-        } else if let Some(name) = after("rename to ").or_else(|| after("copy to ")) {
+        } else if let Some(name) =
+            ["rename to ", "rename new ", "copy to "].into_iter().find_map(after)
+        {
             self.new = unquote(name);
         } else if let Some(mode) = after("new file mode ").or_else(|| after("new mode ")) {
             self.action = if line.starts_with("new file") { Action::Create } else { self.action };
@@ -102,11 +113,12 @@ impl Header {
             self.read_mode(mode)?;
         } else if let Some(rest) = after("index ") {
             self.is_verbatim = true;
+            rest.split_once("..").unwrap_or_default().0.clone_into(&mut self.old_id);
             rest.split_once(' ').map(|(_, mode)| self.read_mode(mode)).transpose()?;
+        } else if line.starts_with("dissimilarity ") {
+            self.is_rewrite = true;
         } else {
-            return Ok(["old mode ", "similarity ", "dissimilarity "]
-                .into_iter()
-                .any(|it| after(it).is_some()));
+            return Ok(line.starts_with("old mode ") || line.starts_with("similarity "));
         }
         Ok(true)
     }
@@ -128,11 +140,41 @@ fn names<'a>(lines: &[&'a str]) -> Option<(&'a str, &'a str)> {
     lines.first()?.strip_prefix("--- ").zip(lines.get(1)?.strip_prefix("+++ "))
 }
 
-/// The name on a `---` or `+++` line, and whether it stands for no file. `diff -N` says so by date.
-fn name_of(text: &str) -> (String, bool) {
-    let (name, date) = text.split_once('\t').unwrap_or((text.trim_end(), ""));
-    let is_epoch = date.starts_with("1970-01-01 ") || date.starts_with("1969-12-31 ");
-    (unquote(name), name == "/dev/null" || is_epoch)
+/// The name and the date on a `---` or `+++` line. A mailer may have turned the tab between them
+/// into spaces.
+fn name_of(text: &str) -> (String, &str) {
+    let is_date = |rest: &str| {
+        let shape = rest.bytes().map(|byte| if byte.is_ascii_digit() { b'0' } else { byte });
+        shape.take(17).eq(*b" 0000-00-00 00:00")
+    };
+    let (name, date) = text.split_once('\t').unwrap_or_else(|| {
+        let mut spaces = text.match_indices(' ').map(|(at, _)| at);
+        let (name, date) =
+            text.split_at(spaces.find(|&at| is_date(&text[at..])).unwrap_or(text.len()));
+        (name.trim_end(), date)
+    });
+    (unquote(name), date.trim())
+}
+
+/// Whether a date is the very first instant of 1970 in UTC, in whatever zone it is given.
+fn is_epoch(date: &str) -> bool {
+    let minutes_from_epoch = || {
+        let mut parts = date.split_whitespace();
+        let day = match parts.next()? {
+            "1970-01-01" => 0,
+            "1969-12-31" => -24 * 60,
+            _ => return None,
+        };
+        let (time, seconds) = parts.next()?.rsplit_once(':')?;
+        // Both a time and a zone are hours and minutes, with or without a colon.
+        let minutes = |text: &str| {
+            let number = i32::from(text.replace(':', "").parse::<i16>().ok()?);
+            Some(number / 100 * 60 + number % 100)
+        };
+        let is_whole = seconds.bytes().all(|byte| matches!(byte, b'0' | b'.'));
+        is_whole.then_some(day + minutes(time)? - parts.next().map_or(Some(0), minutes)?)
+    };
+    minutes_from_epoch() == Some(0)
 }
 
 /// Splits the two names of `diff --git`. They may hold spaces, but differ in length only where

@@ -1,15 +1,14 @@
-//! Finding where hunks belong in a file, and making their changes.
+//! Making the changes of a file's hunks.
 
-use std::cell::OnceCell;
 use std::fmt::Write;
-use std::hash::{DefaultHasher, Hasher};
 use std::ops::Range;
 
 use toolcell_sdk::prelude::*;
-use toolcell_sdk::text::{self, Differences, Document, IndentStyle, LineEnd, Rewrite, Rewriter};
+use toolcell_sdk::text::{self, Differences, Document, IndentStyle, Rewrite, Rewriter};
 
+use super::header::Header;
 use super::parse::Hunk;
-use crate::lines::LineIndex;
+use super::place::{File, Sought, without_end};
 
 /// A hunk, and the lines of the file that it takes the place of.
 struct Placed {
@@ -20,21 +19,27 @@ struct Placed {
 }
 
 /// Applies every hunk. Gives remarks on those that were not just as the patch said.
-pub fn apply(document: &mut Document, hunks: &[Hunk]) -> Result<String> {
-    let file = File::new(document.text());
+pub fn apply(document: &mut Document, header: &Header, hunks: &[Hunk]) -> Result<String> {
+    document.expect(hunks.iter().flat_map(Hunk::old_lines));
+    let file = File::new(document, header, hunks);
     let (mut placed, mut remarks) = (Vec::<Placed>::new(), String::new());
-    let mut drift = 0;
+    let (mut drift, mut last_stated) = (0, None);
     for (number, hunk) in (1..).zip(hunks) {
         let (old, new) = (hunk.old(), hunk.result());
         let expected = hunk.position.map(|line| line.saturating_add_signed(drift));
-        let floor = placed.last().map_or(0, |previous| previous.lines.end);
-        let start = file.find(&old, expected, floor).map_err(|cause| {
-            let (path, title) = (document.path(), hunk.title);
-            let applied = if file.has(&new) { " Its result is already there." } else { "" };
-            Error::Invalid(format!(
-                "hunk {number} of {path} ({title}) does not fit.{applied} {cause}"
-            ))
-        })?;
+        // A hunk comes after the one before it, unless their numbers say otherwise.
+        let is_in_order = hunk.position.zip(last_stated).is_none_or(|(this, last)| this >= last);
+        let floor = placed.last().filter(|_| is_in_order).map_or(0, |it| it.lines.end);
+        last_stated = hunk.position;
+        let start = file.find(&Sought { hunk, old: &old, new: &new, expected, floor }).map_err(
+            |cause| {
+                let (path, title) = (document.path(), hunk.title);
+                let applied = if file.has(&new) { " Its result is already there." } else { "" };
+                Error::Invalid(format!(
+                    "hunk {number} of {path} ({title}) does not fit.{applied} {cause}"
+                ))
+            },
+        )?;
         if let Some(stated) = hunk.position {
             drift = (start as isize).wrapping_sub_unsigned(stated);
         }
@@ -94,111 +99,4 @@ fn write_hunk(rewriter: &mut Rewriter, file: &File, hunk: &Placed) -> Difference
     let style = if differences.has_indentation() { IndentStyle::Auto } else { IndentStyle::Keep };
     rewriter.rewrite(&Rewrite::new(&old, &new), range, style);
     differences
-}
-
-/// A text as lines.
-struct File<'a> {
-    text: &'a str,
-    index: LineIndex,
-    /// Each line's [`fingerprint`] and number, sorted, so that a hunk that is out of place does not
-    /// cost a pass over the file. Most patches never need it.
-    by_content: OnceCell<Vec<(u32, usize)>>,
-}
-
-impl<'a> File<'a> {
-    fn new(text: &'a str) -> Self {
-        Self { text, index: LineIndex::new(text), by_content: OnceCell::new() }
-    }
-
-    fn line(&self, number: usize) -> &'a str {
-        &self.text[self.index.span(number..number + 1)]
-    }
-
-    /// The line at which `old` starts: the `expected` one if it fits there but for line ends, else
-    /// the nearest of the strictest matches. Places before `floor`, where the last hunk ended, come
-    /// after the rest.
-    fn find(&self, old: &[String], expected: Option<usize>, floor: usize) -> Result<usize, String> {
-        let count = self.index.len();
-        if old.is_empty() {
-            return expected
-                .or((count == 0).then_some(0))
-                .filter(|&line| line <= count)
-                .ok_or_else(|| {
-                    format!("It has no context lines, so it needs a line number up to {count}.")
-                });
-        }
-        let wanted = old.concat();
-        let differences = |start: usize| {
-            Differences::between(&wanted, &self.text[self.index.span(start..start + old.len())])
-        };
-        let is_in_place = |&start: &usize| self.fits(old, start) && differences(start).is_slight();
-        if let Some(start) = expected.filter(is_in_place) {
-            return Ok(start);
-        }
-        let rank = |start: usize| {
-            let distance = expected.map(|line| line.abs_diff(start));
-            (start < floor && distance != Some(0), differences(start).looseness(), distance)
-        };
-        let ranked: Vec<_> = self.matches(old).map(|start| (rank(start), start)).collect();
-        let best = ranked.iter().map(|(rank, _)| rank).min();
-        let starts: Vec<usize> =
-            ranked.iter().filter(|(rank, _)| Some(rank) == best).map(|it| it.1).collect();
-        match starts[..] {
-            [] => Err(text::nearest(self.text, &wanted)),
-            [start] => Ok(start),
-            _ => {
-                let lines: Vec<_> =
-                    starts.iter().take(20).map(|start| (start + 1).to_string()).collect();
-                Err(format!(
-                    "It matches at lines {}; add context or the right line number.",
-                    lines.join(", ")
-                ))
-            }
-        }
-    }
-
-    fn has(&self, lines: &[String]) -> bool {
-        self.matches(lines).next().is_some()
-    }
-
-    /// Whether `lines` match loosely at `start`.
-    fn fits(&self, lines: &[String], start: usize) -> bool {
-        let is_same = |(number, line): (usize, &String)| {
-            self.line(number) == line || loosen(self.line(number)) == loosen(line)
-        };
-        self.index.len().saturating_sub(start) >= lines.len() && (start..).zip(lines).all(is_same)
-    }
-
-    /// Every line at which `lines` match loosely. Only the places of the rarest are tried.
-    fn matches(&self, lines: &[String]) -> impl Iterator<Item = usize> {
-        let all = self.by_content.get_or_init(|| {
-            let numbers = 0..self.index.len();
-            let mut all: Vec<_> = numbers.map(|it| (fingerprint(self.line(it)), it)).collect();
-            all.sort_unstable();
-            all
-        });
-        let places = lines.iter().map(|line| {
-            let wanted = fingerprint(line);
-            &all[all.partition_point(|it| it.0 < wanted)..all.partition_point(|it| it.0 <= wanted)]
-        });
-        let (above, places) = places.enumerate().min_by_key(|it| it.1.len()).unwrap_or_default();
-        let starts = places.iter().filter_map(move |&(_, number)| number.checked_sub(above));
-        starts.filter(move |&start| self.fits(lines, start))
-    }
-}
-
-/// Equal for lines that match loosely.
-fn fingerprint(line: &str) -> u32 {
-    let mut hasher = DefaultHasher::new();
-    hasher.write(loosen(line).as_bytes());
-    hasher.finish() as u32
-}
-
-fn loosen(line: &str) -> String {
-    text::folded(without_end(line))
-}
-
-fn without_end(text: &str) -> &str {
-    let ends = [LineEnd::CrLf, LineEnd::Lf, LineEnd::Cr];
-    ends.into_iter().find_map(|end| text.strip_suffix(end.as_str())).unwrap_or(text)
 }

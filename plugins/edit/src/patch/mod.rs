@@ -1,8 +1,11 @@
 //! The `patch` tool.
 
 mod header;
+mod heading;
 mod hunks;
+mod order;
 mod parse;
+mod place;
 
 use std::collections::BTreeSet;
 
@@ -11,6 +14,7 @@ use toolcell_sdk::prelude::*;
 use toolcell_sdk::text::{self, Charset, Document};
 
 use self::header::{Action, Header};
+use self::order::{exists, make_way, remove_empty_parents};
 use self::parse::{FilePatch, Hunk};
 use crate::write;
 
@@ -20,6 +24,8 @@ pub struct Patch {
     patch: String,
     /// The file, for a diff without headers.
     file_path: Option<String>,
+    /// Default: detected.
+    encoding: Option<String>,
 }
 
 pub fn patch(args: Patch) -> Result<String> {
@@ -41,32 +47,49 @@ pub fn patch(args: Patch) -> Result<String> {
         }
         (None, _) => {}
     }
-    let reports: Result<Vec<String>> = in_working_order(&files).into_iter().map(apply).collect();
-    Ok(reports.map_err(|error| error.within("no file was changed"))?.join("\n"))
-}
-
-/// The changes of one diff happen at once, so they are put in an order that works. A later commit,
-/// or a second change to a file, comes after all that went before.
-fn in_working_order<'a, 'p>(files: &'a [FilePatch<'p>]) -> Vec<&'a FilePatch<'p>> {
-    let (mut round, mut written, mut ordered) = (0, BTreeSet::new(), Vec::new());
-    for file in files {
-        let Header { action, old, new, .. } = &file.header;
-        let is_moved_again = *action == Action::Rename && written.contains(old);
-        if is_moved_again || written.contains(new) {
-            round += 1;
-            written.clear();
-        }
-        written.insert(new);
-        ordered.push(((file.commit, round, *action), file));
+    let (mut rest, mut reports) = (&files[..], Vec::new());
+    while !rest.is_empty() {
+        let diff;
+        (diff, rest) = rest.split_at(order::simultaneous(rest));
+        let done = apply_diff(diff, args.encoding.as_deref());
+        reports.extend(done.map_err(|error| error.within("no file was changed"))?);
     }
-    ordered.sort_by_key(|(key, _)| *key);
-    ordered.into_iter().map(|(_, file)| file).collect()
+    Ok(reports.join("\n"))
 }
 
-/// Stages one file's change, and gives a line about it.
-fn apply(FilePatch { header, hunks, .. }: &FilePatch) -> Result<String> {
+/// Stages changes that happen at once, and gives a line about each. Every old name is read and
+/// given up before any is used again.
+fn apply_diff(files: &[FilePatch], encoding: Option<&str>) -> Result<Vec<String>> {
+    let with = |action| files.iter().filter(move |file| file.header.action == action);
+    let rewritten: BTreeSet<&str> =
+        with(Action::Change).filter(|it| it.header.is_rewrite).map(|it| &*it.header.new).collect();
+    let is_copy = |file: &&FilePatch| {
+        file.header.action == Action::Copy || rewritten.contains(&*file.header.old)
+    };
+    let (copies, moves): (Vec<_>, Vec<_>) =
+        with(Action::Copy).chain(with(Action::Rename)).partition(is_copy);
+    let (mut held, mut reports) = (Vec::new(), Vec::new());
+    for FilePatch { header, .. } in copies {
+        held.extend(order::carry(header, true)?.map(|it| (it, &header.new)));
+    }
+    for FilePatch { header, hunks, .. } in with(Action::Delete) {
+        reports.push(delete(header, hunks, encoding)?);
+    }
+    for FilePatch { header, .. } in moves {
+        held.extend(order::carry(header, false)?.map(|it| (it, &header.new)));
+    }
+    for (file, path) in held {
+        file.put_down(path)?;
+    }
+    for file in files.iter().filter(|file| file.header.action != Action::Delete) {
+        reports.push(apply(file, encoding)?);
+    }
+    Ok(reports)
+}
+
+/// Stages the contents and mode of a file that has its new name already, and gives a line about it.
+fn apply(FilePatch { header, hunks, .. }: &FilePatch, encoding: Option<&str>) -> Result<String> {
     let Header { old, new, .. } = header;
-    let exists = |path: &str| matches!(fs::stat_entry(path), Ok(Some(_)));
     let mut names = [new, old].into_iter().chain(&header.spelt);
     let (action, path) = match header.action {
         Action::Change => match names.find(|name| exists(name)) {
@@ -76,28 +99,15 @@ fn apply(FilePatch { header, hunks, .. }: &FilePatch) -> Result<String> {
         },
         action => (action, new),
     };
-    if matches!(action, Action::Create | Action::Copy | Action::Rename) && exists(path) {
-        return Err(Error::AlreadyExists(format!(
-            "{path} exists already, and the patch would create it"
-        )));
-    }
+    let change = || change(path, header, hunks, encoding);
     let report = match action {
-        Action::Delete => return delete(header, hunks),
-        Action::Create => create(header, hunks)?,
-        Action::Change if hunks.is_empty() && header.executable.is_none() => {
+        Action::Create => create(header, hunks, encoding)?,
+        Action::Rename => format!("Renamed {old} to {new}{}", change()?),
+        Action::Copy => format!("Copied {old} to {new}{}", change()?),
+        _ if hunks.is_empty() && header.executable.is_none() => {
             bail!("the patch has no hunks for {path}")
         }
-        Action::Change => format!("Patched {}{}", text::shown(path), change(path, header, hunks)?),
-        Action::Rename => {
-            fs::rename(old, new)?;
-            remove_empty_parents(old);
-            format!("Renamed {old} to {new}{}", change(path, header, hunks)?)
-        }
-        Action::Copy => {
-            fs::copy(old, new)?;
-            fs::set_mode(new, fs::stat(old)?.mode & 0o777)?;
-            format!("Copied {old} to {new}{}", change(path, header, hunks)?)
-        }
+        _ => format!("Patched {}{}", text::shown(path), change()?),
     };
     if let Some(executable) = header.executable.filter(|_| !header.is_link) {
         let mode = fs::stat(path)?.mode & 0o777;
@@ -115,26 +125,28 @@ fn is_all_new(hunks: &[Hunk]) -> bool {
     matches!(hunks, [only] if only.position == Some(0) && only.old().is_empty())
 }
 
-fn create(header: &Header, hunks: &[Hunk]) -> Result<String> {
+fn create(header: &Header, hunks: &[Hunk], encoding: Option<&str>) -> Result<String> {
     let path = &header.new;
+    make_way(path)?;
     if hunks.iter().any(|hunk| !hunk.old().is_empty()) {
         bail!("{path} is a new file, so every line of its hunk must start with +");
     }
     let content: String = hunks.iter().flat_map(Hunk::result).collect();
     if header.is_link {
         fs::symlink(&content, path)?;
-    } else if header.is_verbatim {
+    } else if header.is_verbatim && encoding.is_none() {
         fs::write(path, &content)?;
     } else {
-        write::overwrite(Document::from_bytes(path, Vec::new(), None)?, &content, None)?.save()?;
+        write::overwrite(Document::from_bytes(path, Vec::new(), None)?, &content, encoding)?
+            .save()?;
     }
     Ok(format!("Created {}: {}", text::shown(path), counted(content.lines().count(), "line")))
 }
 
-fn delete(header: &Header, hunks: &[Hunk]) -> Result<String> {
+fn delete(header: &Header, hunks: &[Hunk], encoding: Option<&str>) -> Result<String> {
     let path = &header.old;
-    let mut document = open(path, header, hunks)?;
-    hunks::apply(&mut document, hunks)?;
+    let mut document = open(path, header, hunks, encoding)?;
+    hunks::apply(&mut document, header, hunks)?;
     if !document.text().is_empty() {
         let rest =
             text::excerpt(document.text(), std::slice::from_ref(&(0..document.text().len())));
@@ -146,12 +158,15 @@ fn delete(header: &Header, hunks: &[Hunk]) -> Result<String> {
 }
 
 /// Applies the hunks, if there are any, and says how that went.
-fn change(path: &str, header: &Header, hunks: &[Hunk]) -> Result<String> {
+fn change(path: &str, header: &Header, hunks: &[Hunk], encoding: Option<&str>) -> Result<String> {
     if hunks.is_empty() {
         return Ok(String::new());
     }
-    let mut document = open(path, header, hunks)?;
-    let remarks = hunks::apply(&mut document, hunks)?;
+    let mut document = open(path, header, hunks, encoding)?;
+    let mut remarks = hunks::apply(&mut document, header, hunks)?;
+    if !document.charset().is_utf8() {
+        remarks += &format!("; {}", document.detection());
+    }
     if header.is_link {
         fs::remove(path, false)?;
         fs::symlink(document.text(), path)?;
@@ -164,25 +179,12 @@ fn change(path: &str, header: &Header, hunks: &[Hunk]) -> Result<String> {
 
 /// The text that the hunks are about. To git, that of a link is its target, and a byte order mark is
 /// a character like any other.
-fn open(path: &str, header: &Header, hunks: &[Hunk]) -> Result<Document> {
+fn open(path: &str, header: &Header, hunks: &[Hunk], encoding: Option<&str>) -> Result<Document> {
     let first_line = hunks.first().and_then(|hunk| hunk.old().into_iter().next());
     let bytes = match first_line {
         _ if header.is_link => fs::read_link(path)?.into_bytes(),
         Some(line) if line.starts_with('\u{FEFF}') => fs::read(path)?,
-        _ => return Document::open(path, None),
+        _ => return Document::open(path, encoding),
     };
     Ok(Document::in_charset(path, bytes, Charset::UTF_8))
-}
-
-/// Git has no empty directories, so a diff cannot ask for their removal.
-fn remove_empty_parents(path: &str) {
-    let path = text::shown(path);
-    let parents = path.rmatch_indices('/').map(|(slash, _)| &path[..slash]);
-    for parent in parents.filter(|_| !path.starts_with('/')) {
-        let is_directory =
-            matches!(fs::stat_entry(parent), Ok(Some(it)) if it.kind == fs::Kind::Directory);
-        if !is_directory || fs::remove(parent, false).is_err() {
-            break;
-        }
-    }
 }
