@@ -255,3 +255,40 @@ fn a_schema_is_migrated_whole_or_not_at_all() {
     assert_eq!(with(2).ok(), "[1|2]");
     assert_has(&with(1).err(), &["version 2, which is newer"]);
 }
+
+#[test]
+fn a_name_that_is_not_utf8_is_named_as_the_cause() {
+    let sandbox = probed(WITH_FILES);
+    sandbox.write("make.sql", b"CREATE TABLE t (a, caf\xe9); INSERT INTO t VALUES (1, 2); CREATE VIEW v AS SELECT 1 AS caf\xe9;");
+    succeed(sandbox.program("sqlite3").args(["old.db", ".read make.sql"]));
+    let run = |statement| sql(&sandbox, &[statement], json!({"location": "old.db"}));
+    for (statement, table) in [("SELECT * FROM t", "t"), ("SELECT * FROM v", "v")] {
+        let error = run(statement).err();
+        assert_has(&error, &[&format!("`{table}.caf\u{fffd}` in old.db is not UTF-8")]);
+        assert!(!error.contains("panicked"), "{error}");
+    }
+    assert_eq!(run("SELECT a FROM t").ok(), "[1]");
+}
+
+#[test]
+fn a_new_workspace_empties_old_caches_and_nothing_else() {
+    const MARK: &str = "CREATE TABLE toolcell_cache (x)";
+    let sandbox = probed(WRITER);
+    let run = |workspace: &str, statements: &[&str]| {
+        sandbox.write(&format!("{workspace}/file"), "");
+        let arguments = json!({"statements": statements, "location": "workspace"});
+        sandbox.serve(&["--workspace", workspace]).call("sql", arguments)
+    };
+    run("old", &["CREATE TABLE t (x)", MARK]).ok();
+    run("precious", &["CREATE TABLE t (x)"]).ok();
+    for entry in std::fs::read_dir(sandbox.path("../toolcell/state/databases/scratch")).unwrap() {
+        let file = std::fs::File::open(entry.unwrap().path()).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    run("recent", &["CREATE TABLE t (x)", MARK]).ok();
+    run("new", &["SELECT 1"]).ok();
+    assert_has(&run("old", &["SELECT * FROM t"]).err(), &["no such table"]);
+    for kept in ["precious", "recent"] {
+        assert_eq!(run(kept, &["SELECT * FROM t"]).ok(), "[]");
+    }
+}

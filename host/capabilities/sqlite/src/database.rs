@@ -3,14 +3,13 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rusqlite::fallible_iterator::FallibleIterator;
-use rusqlite::hooks::{AuthContext, Authorization};
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Batch, Connection, ErrorCode, Statement, ffi};
 use toolcell_policy::Access;
 
 use crate::authorizer::{self, Objection};
 use crate::connection::{self, MAX_HEAP_BYTES, MAX_SQL_BYTES, MAX_VALUE_BYTES};
-use crate::{AllowedDatabase, Bounds, Error, Result};
+use crate::{AllowedDatabase, Bounds, Error, Result, prune};
 
 /// The most that one query may give, counted as the host holds it.
 const MAX_RESULT_BYTES: usize = 64 << 20;
@@ -29,26 +28,18 @@ pub struct Database {
     connection: Connection,
     allowed: AllowedDatabase,
     bounds: Bounds,
-    /// Why the authorizer refused the statement that has just failed.
+    /// Why the authorizer refused the statement that has just failed. It must outlive `connection`.
     objection: Arc<Mutex<Option<Objection>>>,
 }
 
 impl Database {
     /// Opens a database, and creates it if it is to be written.
     pub fn open(allowed: AllowedDatabase, bounds: Bounds) -> Result<Self> {
-        let mut database = Self::connect(allowed, bounds)?;
-        let objection = database.objection.clone();
-        let authorize = move |context: AuthContext<'_>| match authorizer::objection(context.action)
-        {
-            None => Authorization::Allow,
-            found => {
-                *objection.lock().unwrap_or_else(PoisonError::into_inner) = found;
-                Authorization::Deny
-            }
-        };
+        let database = Self::connect(allowed, bounds)?;
         connection::configure(&database.connection, &database.allowed, &database.bounds)
-            .and_then(|()| database.connection.authorizer(Some(authorize)))
             .map_err(|error| database.explain(error))?;
+        // SAFETY: the mutex is on the heap, and its field is dropped after the connection's.
+        unsafe { authorizer::install(&database.connection, &database.objection) };
         Ok(database)
     }
 
@@ -77,6 +68,9 @@ impl Database {
             (Access::Write, Some(folder)) if allowed.is_own => {
                 toolcell_fs::create_private_directories(folder)
                     .map_err(|error| cannot_open(&error))?;
+                if allowed.has_siblings && !path.exists() {
+                    prune::caches(folder, &bounds);
+                }
             }
             (Access::Write, Some(folder)) if !folder.is_dir() => {
                 return Err(Error::Invalid(format!(
@@ -166,10 +160,17 @@ impl Database {
 
     fn explain(&self, error: rusqlite::Error) -> Error {
         let name = &self.allowed.name;
-        if let Some((wanted, reason)) =
-            self.objection.lock().unwrap_or_else(PoisonError::into_inner).take()
-        {
-            return self.allowed.grant.never(&wanted, reason).into();
+        match self.objection.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            Some(Objection::Forbidden(wanted, reason)) => {
+                return self.allowed.grant.never(&wanted, reason).into();
+            }
+            Some(Objection::Misspelt(shown)) => {
+                return Error::Invalid(format!(
+                    "the name `{shown}` in {name} is not UTF-8, so it cannot be used: name only the \
+                     other columns, or rename it with sqlite3"
+                ));
+            }
+            None => {}
         }
         let (failure, cause) = match error {
             rusqlite::Error::SqliteFailure(failure, message) => {

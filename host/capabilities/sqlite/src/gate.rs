@@ -33,6 +33,8 @@ pub struct AllowedDatabase {
     pub(crate) access: Access,
     /// Whether it is in the state directory.
     pub(crate) is_own: bool,
+    /// Whether it is one workspace's, in a folder with those of the others.
+    pub(crate) has_siblings: bool,
     /// Whether SQLite may write, as even a reader must to undo what a killed writer left half done.
     pub(crate) may_recover: bool,
 }
@@ -88,6 +90,7 @@ impl Gate<'_> {
             path,
             access,
             is_own,
+            has_siblings: *location == Location::Workspace,
             may_recover,
         })
     }

@@ -8,6 +8,7 @@ mod connection;
 mod database;
 mod error;
 mod gate;
+mod prune;
 
 pub use connection::Bounds;
 pub use database::{Database, Rows};
