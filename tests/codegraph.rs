@@ -1,7 +1,9 @@
 //! The `codegraph` tool. Each folder of `codegraph/projects` is the same little program in another language.
 
 mod ctags;
+mod gaps;
 mod index;
+mod modules;
 mod queries;
 
 use std::process::Command;

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::json;
 
 use super::{Bench, sites};
-use crate::harness::{assert_has, repository};
+use crate::harness::{assert_has, repository, succeed};
 
 impl Bench {
     /// Writes a file, and gives it this time.
@@ -180,6 +180,20 @@ fn a_damaged_index_is_rebuilt() {
         std::fs::write(&file, bytes).unwrap();
         assert_eq!(bench.defined(), ["a.py:1 function a"]);
     }
+}
+
+#[test]
+fn an_index_of_the_first_schema_is_rebuilt() {
+    let mut bench = Bench::new();
+    bench.write_at("a.py", "def a(): pass", SystemTime::UNIX_EPOCH + Duration::from_secs(3600));
+    assert_eq!(bench.defined(), ["a.py:1 function a"]);
+    let folder = bench.sandbox.path("../toolcell/state/databases/codegraph");
+    let file = std::fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
+    let earlier = "DROP TABLE links; DROP TABLE toolcell_cache; ALTER TABLE imports DROP COLUMN module; UPDATE files SET version = 2;
+                   UPDATE definitions SET name = 'stale'; PRAGMA user_version = 1";
+    succeed(bench.sandbox.program("sqlite3").arg(file).arg(earlier));
+    assert_has(&bench.ask("index", json!({})), &["parsed 1 file"]);
+    assert_has(&bench.ask("find", json!({"name": "a"})), &["a.py:1 function a"]);
 }
 
 #[test]

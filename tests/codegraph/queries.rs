@@ -231,7 +231,7 @@ fn what_cannot_be_meant_is_ruled_out() {
     let mut bench = Bench::new();
     bench.sandbox.write("lib.py", "def open(path): pass");
     bench.sandbox.write("plain.py", "open('x')").write("star.py", "from lib import *\nopen('x')");
-    assert_eq!(sites(&bench.ask("callers", json!({"name": "open"}))), ["star.py:2 [by name]"]);
+    assert_eq!(sites(&bench.ask("callers", json!({"name": "open"}))), ["star.py:2"]);
 
     let java = "class A { void f() {}\nvoid f(int x) {}\nvoid g() { f(1 /* one */); } }";
     bench.sandbox.write("A.java", java);

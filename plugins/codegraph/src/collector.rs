@@ -1,24 +1,20 @@
 //! Turns a syntax tree into facts. A language says what each node means; the rest is done here, once.
 
-use std::collections::{BTreeSet, HashMap};
+mod bindings;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use toolcell_sdk::native::{Node, Tree};
 
-use crate::facts::{Arity, Definition, Facts, Import, Kind, Qualifier, Role, Site};
+use self::bindings::Binding;
+use crate::facts::{Arity, Definition, Facts, Kind, Qualifier, Role, Site};
 use crate::languages::Language;
 use crate::names::{self, Named};
-use crate::paths;
 
 const SIGNATURE_CHARS: usize = 200;
 /// Anything longer is no name that somebody would ask for.
 const MAX_NAME_BYTES: usize = 300;
-
-/// What an import has bound a name to.
-enum Binding {
-    Module(String),
-    Item { module: String, name: String },
-}
 
 struct Scope<'a> {
     definition: u32,
@@ -40,6 +36,8 @@ pub struct Collector<'a> {
     /// The same for fields, by their types' names and their own.
     fields: HashMap<(String, &'a str), Qualifier>,
     imported: HashMap<&'a str, Binding>,
+    /// The names that imports and aliases have bound so far.
+    linked: HashSet<String>,
     /// Names further on that have been accounted for, and so are no mere mentions.
     claimed: BTreeSet<u32>,
 }
@@ -64,6 +62,7 @@ pub fn collect<'a>(
         globals: HashMap::new(),
         fields: HashMap::new(),
         imported: HashMap::new(),
+        linked: HashSet::new(),
         claimed: BTreeSet::new(),
     };
     for node in tree.root().descendants() {
@@ -237,39 +236,48 @@ impl<'a> Collector<'a> {
 
     pub fn use_name(&mut self, named: Named<'a>, role: Role) {
         let qualifier = self.qualifier(named.prefix);
-        self.site(named.name, role, qualifier);
+        let written = self.written(named.prefix, named.name.text(), &qualifier);
+        self.use_node(named.name, role, qualifier, written);
     }
 
-    pub fn site(&mut self, node: Node<'a>, role: Role, mut qualifier: Qualifier) {
-        if self.is_stray_definition(node) && self.define_after_keyword(node) {
-            return;
+    pub fn site(&mut self, node: Node<'a>, role: Role, qualifier: Qualifier) {
+        self.use_node(node, role, qualifier, String::new());
+    }
+
+    fn use_node(&mut self, node: Node<'a>, role: Role, qualifier: Qualifier, written: String) {
+        if !(self.is_stray_definition(node) && self.define_after_keyword(node)) {
+            self.claimed.insert(node.id());
+            self.use_text(node.text(), node.range().start, role, qualifier, written);
         }
-        self.claimed.insert(node.id());
-        let (line, within) =
-            (self.line(node.range().start), self.scopes.last().map(|scope| scope.definition));
-        let mut name = node.text();
-        let mut add = |name: &str, site: Site| match self.facts.sites.get_mut(name) {
-            Some(sites) if sites.last() == Some(&site) => {}
-            Some(sites) => sites.push(site),
-            None if name.len() <= MAX_NAME_BYTES => {
-                drop(self.facts.sites.insert(name.to_owned(), vec![site]))
+    }
+
+    /// Records a use of the name at a byte, which need not have a node.
+    pub fn use_text(
+        &mut self,
+        name: &str,
+        at: usize,
+        role: Role,
+        mut qualifier: Qualifier,
+        written: String,
+    ) {
+        let mut name = name;
+        let (line, within) = (self.line(at), self.scopes.last().map(|scope| scope.definition));
+        let mut add = |name: &str, role, qualifier, written| {
+            let site = Site { line, role, within, qualifier, arguments: None, written };
+            match self.facts.sites.get_mut(name) {
+                Some(sites) if sites.last() == Some(&site) => {}
+                Some(sites) => sites.push(site),
+                None if name.len() <= MAX_NAME_BYTES => {
+                    drop(self.facts.sites.insert(name.to_owned(), vec![site]))
+                }
+                None => {}
             }
-            None => {}
         };
         if let (Qualifier::Bare, Some(Binding::Item { module, name: original })) =
             (&qualifier, self.imported.get(name))
         {
             if original != name {
-                add(
-                    name,
-                    Site {
-                        line,
-                        role: Role::Mention,
-                        within,
-                        qualifier: Qualifier::Bare,
-                        arguments: None,
-                    },
-                );
+                add(name, Role::Mention, Qualifier::Bare, String::new());
             }
             name = original;
             if role != Role::Mention && !module.is_empty() {
@@ -278,7 +286,7 @@ impl<'a> Collector<'a> {
         } else if qualifier == Qualifier::Bare && role != Role::Mention && !self.has_open_names {
             qualifier = Qualifier::Local;
         }
-        add(name, Site { line, role, within, qualifier, arguments: None });
+        add(name, role, qualifier, written);
     }
 
     /// Adds the number of arguments to the method call that has just been recorded.
@@ -380,36 +388,5 @@ impl<'a> Collector<'a> {
             .find(|outer| outer.kind.holds_methods())
             .map(|outer| outer.name.clone())
             .unwrap_or_default()
-    }
-
-    /// Records the import of a whole module, which `local` may then stand for.
-    pub fn import_module(&mut self, at: Node<'a>, module: &str, local: Option<&'a str>) {
-        self.facts
-            .imports
-            .push(Import { line: self.line(at.range().start), target: module.to_owned() });
-        if let Some(local) = local {
-            self.bind_module(local, module);
-        }
-    }
-
-    pub fn bind_module(&mut self, local: &'a str, module: &str) {
-        self.imported.insert(local, Binding::Module(module.to_owned()));
-    }
-
-    /// Records the import of one name from a module, perhaps under another.
-    pub fn import_item(&mut self, module: &str, name: Node<'a>, alias: Option<Node<'a>>) {
-        let target = if module.is_empty() {
-            name.text().to_owned()
-        } else {
-            format!("{}/{}", module.trim_end_matches('/'), name.text())
-        };
-        self.import_module(name, &target, None);
-        // A path that only climbs says nothing of where the name is.
-        let is_known = paths::parts(module).any(|part| !["crate", "super", "self"].contains(&part));
-        let module = if is_known { module.to_owned() } else { String::new() };
-        self.imported.insert(
-            alias.unwrap_or(name).text(),
-            Binding::Item { module, name: name.text().to_owned() },
-        );
     }
 }

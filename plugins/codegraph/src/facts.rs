@@ -1,6 +1,6 @@
 //! What the index knows about a file. Changing any of this needs a new [`crate::store::FACTS_VERSION`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use toolcell_sdk::prelude::*;
 
@@ -11,8 +11,61 @@ pub struct Facts {
     /// By the name that is used.
     pub sites: BTreeMap<String, Vec<Site>>,
     pub imports: Vec<Import>,
+    pub links: Vec<Link>,
     pub lines: u32,
     pub has_errors: bool,
+}
+
+impl Facts {
+    /// Adds what another reading of the same file has found, and this one has not.
+    pub fn merge(&mut self, other: Self) {
+        let place = |found: &Definition| (found.line, found.name.clone(), found.kind as u8);
+        let known: HashMap<_, u32> = self.definitions.iter().map(place).zip(0..).collect();
+        let mut ordinals: Vec<u32> = Vec::new();
+        for mut definition in other.definitions {
+            definition.parent = definition.parent.map(|parent| ordinals[parent as usize]);
+            ordinals.push(known.get(&place(&definition)).copied().unwrap_or_else(|| {
+                self.definitions.push(definition);
+                self.definitions.len() as u32 - 1
+            }));
+        }
+        for (name, mut sites) in other.sites {
+            let own = self.sites.entry(name).or_default();
+            let place = |site: &Site| (site.line, site.role.bit(), site.within);
+            let known: HashSet<_> = own.iter().map(place).collect();
+            for site in &mut sites {
+                site.within = site.within.map(|within| ordinals[within as usize]);
+            }
+            own.extend(sites.into_iter().filter(|site| !known.contains(&place(site))));
+        }
+        self.imports.extend(other.imports);
+        self.has_errors |= other.has_errors;
+        self.restore_order();
+    }
+
+    /// Sorts the definitions by their lines, with each directly followed by those inside it.
+    fn restore_order(&mut self) {
+        let mut inside = HashMap::<Option<u32>, Vec<(u32, Definition)>>::new();
+        let mut ordinals = vec![0; self.definitions.len()];
+        for (old, definition) in (0..).zip(std::mem::take(&mut self.definitions)) {
+            inside.entry(definition.parent).or_default().push((old, definition));
+        }
+        let mut last_first = |parent| {
+            let mut found = inside.remove(&parent).unwrap_or_default();
+            found.sort_by_key(|(old, definition)| std::cmp::Reverse((definition.line, *old)));
+            found
+        };
+        let mut pending = last_first(None);
+        while let Some((old, mut definition)) = pending.pop() {
+            ordinals[old as usize] = self.definitions.len() as u32;
+            definition.parent = definition.parent.map(|parent| ordinals[parent as usize]);
+            self.definitions.push(definition);
+            pending.extend(last_first(Some(old)));
+        }
+        for site in self.sites.values_mut().flatten() {
+            site.within = site.within.map(|within| ordinals[within as usize]);
+        }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -132,6 +185,8 @@ pub struct Site {
     pub qualifier: Qualifier,
     /// Of a method call, where definitions have an [`Arity`].
     pub arguments: Option<usize>,
+    /// The whole path as it is written, if imports may tell what it means. Otherwise it is empty.
+    pub written: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -177,4 +232,36 @@ pub struct Import {
     /// The module, and then the item if one is named. A relative import starts with `/`, and is then
     /// from the workspace.
     pub target: String,
+    /// The same without the item.
+    pub module: String,
+}
+
+/// A name that stands for something else: it is imported, exported or assigned.
+#[derive(Serialize, Deserialize)]
+pub struct Link {
+    pub name: String,
+    /// The innermost definition round it.
+    pub within: Option<u32>,
+    /// As in an [`Import`]. It is empty if the path is looked up where the link stands.
+    pub module: String,
+    /// What the name stands for, with `/` between its parts. It is empty for the module itself.
+    pub path: String,
+    /// Only other files see the name.
+    pub is_export: bool,
+}
+
+impl Link {
+    /// The name of a link that brings in every name of a module.
+    pub const ALL: &str = "*";
+    /// The name of JavaScript's default export, and of what is assigned to `module.exports`.
+    pub const DEFAULT: &str = "default";
+    /// The name of the link whose path is the name of a Go file's package.
+    pub const PACKAGE: &str = "package";
+
+    /// The name that this link replaces with its own, if it does.
+    pub fn renames(&self) -> Option<&str> {
+        let last =
+            if self.path.is_empty() { Self::DEFAULT } else { crate::paths::last(&self.path) };
+        (last != self.name && self.name != Self::ALL).then_some(last)
+    }
 }

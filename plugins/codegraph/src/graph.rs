@@ -10,8 +10,11 @@ use toolcell_sdk::params;
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::sqlite::{Database, Value};
 
-use crate::facts::{Definition, Kind, Role, Site};
+use crate::aliases::Alias;
+use crate::facts::{Definition, Import, Kind, Link, Role, Site};
 use crate::languages::Language;
+use crate::lookup::Lookups;
+use crate::modules::{self, Modules};
 use crate::store::unpack;
 
 pub struct File {
@@ -135,20 +138,62 @@ impl<K: Eq + Hash, V> Memo<K, V> {
 pub struct Graph<'a> {
     database: &'a Database,
     pub files: Vec<&'a File>,
+    /// The sources in languages that are not read.
+    pub foreign: Vec<&'a str>,
+    pub modules: Modules<'a>,
+    pub lookups: Lookups<'a>,
     by_id: HashMap<i64, &'a File>,
     named: Memo<String, Symbol<'a>>,
     outlines: Memo<i64, Symbol<'a>>,
     uses: Memo<(i64, u8), Use<'a>>,
     calls: Memo<(String, u8), Use<'a>>,
+    links: Memo<i64, Link>,
+    pub aliases: Memo<(&'static str, String), Alias<'a>>,
     pub ancestors: Memo<(String, i64), String>,
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(database: &'a Database, files: Vec<&'a File>) -> Self {
-        let by_id = files.iter().map(|file| (file.id, *file)).collect();
-        let (named, outlines, uses, calls, ancestors) =
-            (Memo::new(), Memo::new(), Memo::new(), Memo::new(), Memo::new());
-        Self { database, files, by_id, named, outlines, uses, calls, ancestors }
+    pub fn new(
+        database: &'a Database,
+        files: Vec<&'a File>,
+        others: impl Iterator<Item = &'a str>,
+    ) -> Self {
+        let (manifests, foreign) = others.partition(|path| modules::is_manifest(path));
+        Self {
+            database,
+            foreign,
+            modules: Modules::new(files.clone(), manifests),
+            lookups: Lookups::default(),
+            by_id: files.iter().map(|file| (file.id, *file)).collect(),
+            files,
+            named: Memo::new(),
+            outlines: Memo::new(),
+            uses: Memo::new(),
+            calls: Memo::new(),
+            links: Memo::new(),
+            aliases: Memo::new(),
+            ancestors: Memo::new(),
+        }
+    }
+
+    /// The links that pass an SQL condition with one parameter, each with its file.
+    pub fn links_where(&self, condition: &str, parameter: Value) -> Result<Vec<(&'a File, Link)>> {
+        let sql = format!("SELECT file, record FROM links WHERE {condition}");
+        let links = self.database.query(&sql, &[parameter], |row| {
+            let Some(&file) = self.by_id.get(&row.take()?) else { return Ok(None) };
+            Ok(Some((file, unpack(row.take()?)?)))
+        })?;
+        Ok(links.into_iter().flatten().collect())
+    }
+
+    pub fn links_in(&self, file: &File) -> Result<Rc<[Link]>> {
+        self.links.get(file.id, || {
+            Ok(self
+                .links_where("file = ?", file.id.into())?
+                .into_iter()
+                .map(|(_, link)| link)
+                .collect())
+        })
     }
 
     /// The definitions that pass an SQL condition with one parameter, in order of place.
@@ -182,8 +227,13 @@ impl<'a> Graph<'a> {
 
     /// The definitions round a use, from the innermost outwards.
     pub fn around(&self, found: &Use<'a>) -> Result<Vec<Symbol<'a>>> {
-        let Some(innermost) = found.site.within else { return Ok(Vec::new()) };
-        let outline = self.outline(found.file)?;
+        self.enclosing(found.file, found.site.within)
+    }
+
+    /// A definition of a file's, and those round it.
+    pub fn enclosing(&self, file: &File, innermost: Option<u32>) -> Result<Vec<Symbol<'a>>> {
+        let Some(innermost) = innermost else { return Ok(Vec::new()) };
+        let outline = self.outline(file)?;
         let outer = |symbol: &&Symbol| {
             outline.get(symbol.parent.filter(|&parent| parent < symbol.ordinal)? as usize)
         };
@@ -247,15 +297,16 @@ impl<'a> Graph<'a> {
         Ok(parts)
     }
 
-    /// The imports whose targets hold this text, with their files and lines, in order of place.
-    pub fn imports(&self, text: &str) -> Result<Vec<(&'a File, u32, String)>> {
-        let sql = "SELECT file, line, target FROM imports WHERE instr(target, ?)";
+    /// The imports whose targets hold this text, with their files, in order of place.
+    pub fn imports(&self, text: &str) -> Result<Vec<(&'a File, Import)>> {
+        let sql =
+            "SELECT file, line, target, module FROM imports WHERE ?1 = '' OR instr(target, ?1)";
         let imports = self.database.query(sql, params![text], |row| {
-            let (file, line, target) = (row.take()?, row.take()?, row.take()?);
-            Ok(self.by_id.get(&file).map(|&file| (file, line, target)))
+            let Some(&file) = self.by_id.get(&row.take()?) else { return Ok(None) };
+            Ok(Some((file, Import { line: row.take()?, target: row.take()?, module: row.take()? })))
         })?;
         let mut imports: Vec<_> = imports.into_iter().flatten().collect();
-        imports.sort_by_key(|&(file, line, _)| (&file.path, line));
+        imports.sort_by_key(|(file, import)| (&file.path, import.line));
         Ok(imports)
     }
 }

@@ -1,6 +1,7 @@
 //! The languages. Each module says what the nodes of one tree-sitter grammar mean.
 
 mod c;
+mod conditionals;
 mod csharp;
 mod decorations;
 mod go;
@@ -9,10 +10,9 @@ mod javascript;
 mod python;
 mod rust;
 
-use std::borrow::Cow;
-
 use toolcell_sdk::native::Node;
 
+use self::conditionals::Readings;
 use crate::collector::Collector;
 use crate::facts::Arity;
 
@@ -53,6 +53,15 @@ fn by_extension(path: &str) -> Option<(Language, &'static str, &'static str)> {
     })
 }
 
+/// Whether a file is in no language that is read, but can use the definitions of one.
+pub fn is_foreign(path: &str) -> bool {
+    const EXTENSIONS: [&str; 18] = [
+        "astro", "cshtml", "cu", "cuh", "fs", "groovy", "ino", "ipynb", "kt", "m", "mdx", "mm",
+        "pyx", "razor", "scala", "svelte", "vb", "vue",
+    ];
+    path.rsplit_once('.').is_some_and(|(_, extension)| EXTENSIONS.contains(&extension))
+}
+
 /// The name of a file's language.
 pub fn name(path: &str) -> Option<&'static str> {
     by_extension(path).map(|(.., name)| name)
@@ -83,9 +92,10 @@ impl Language {
         by_extension(path).map(|(language, ..)| language)
     }
 
-    /// The text to parse, in which everything keeps its place.
-    pub fn prepare(self, source: &str) -> Cow<'_, str> {
-        if self == Self::C { decorations::blank(source).into() } else { source.into() }
+    /// The texts to parse, in which everything keeps its place.
+    pub fn readings(self, source: &str) -> Readings {
+        let text = if self == Self::C { decorations::blank(source) } else { source.to_owned() };
+        Readings::new(text, matches!(self, Self::C | Self::CSharp))
     }
 
     pub fn visit<'a>(self, collector: &mut Collector<'a>, node: Node<'a>) {
@@ -111,6 +121,11 @@ impl Language {
     /// Whether a method can call another of its type by the bare name.
     pub fn has_implicit_this(self) -> bool {
         matches!(self, Self::C | Self::CSharp | Self::Java)
+    }
+
+    /// Whether names are followed through imports, exports and aliases.
+    pub fn has_links(self) -> bool {
+        matches!(self, Self::Go | Self::JavaScript | Self::Python | Self::Rust)
     }
 
     /// Whether the files of a folder see each other's names.

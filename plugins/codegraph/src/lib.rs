@@ -1,13 +1,16 @@
 //! A project's definitions, and who uses them: `codegraph`.
 //!
 //! `refresh` has the host parse each changed file, `collector` and `languages` turn the tree into `facts`,
-//! and `store` keeps those in SQLite. `graph` reads them back, `resolve` decides what a name means, and
-//! `operations` answers.
+//! and `store` keeps those in SQLite. `graph` reads them back. `modules` finds the files that an import
+//! names, `lookup` follows a name through those, `resolve` decides what a use means, and `operations` answers.
 
+mod aliases;
 mod collector;
 mod facts;
 mod graph;
 mod languages;
+mod lookup;
+mod modules;
 mod names;
 mod operations;
 mod paths;
@@ -172,17 +175,22 @@ fn answer(question: &Question, roots: &[String]) -> Result<Report> {
         let mut files = File::all(&database)?;
         files.retain(|file| refreshed.files.contains(&file.path));
         // Where roots nest, a file belongs to the innermost.
-        let root_of = |file: &File| {
+        let root_of = |path: &str| {
             roots
                 .iter()
-                .filter(|root| fs::below(root, &file.path).is_some())
+                .filter(|root| fs::below(root, path).is_some())
                 .max_by_key(|root| (*root != ".", root.len()))
         };
         let mut whole = Report::default();
         for root in roots {
             let graph = Graph::new(
                 &database,
-                files.iter().filter(|file| root_of(file) == Some(root)).collect(),
+                files.iter().filter(|file| root_of(&file.path) == Some(root)).collect(),
+                refreshed
+                    .others
+                    .iter()
+                    .map(String::as_str)
+                    .filter(|path| root_of(path) == Some(root)),
             );
             let report = question.answer(&graph)?;
             if roots.len() == 1 {

@@ -111,6 +111,21 @@ pub fn path(prefix: &str) -> Option<Vec<&str>> {
     Some(names)
 }
 
+/// The path that a node spells, with `/` between its parts, if the node is nothing more.
+pub fn whole_path(node: Node) -> Option<String> {
+    let is_path = is_name(node)
+        || matches!(
+            node.kind(),
+            "attribute"
+                | "generic_type"
+                | "member_expression"
+                | "qualified_type"
+                | "scoped_type_identifier"
+                | "selector_expression"
+        );
+    Some(path(node.text()).filter(|_| is_path)?.join("/"))
+}
+
 /// The entries of a list of parameters or arguments.
 pub fn items(list: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     list.children()

@@ -2,6 +2,7 @@
 
 mod calls;
 mod definitions;
+mod doubts;
 mod imports;
 mod types;
 
@@ -10,6 +11,7 @@ use toolcell_sdk::prelude::*;
 
 use crate::facts::Kind;
 use crate::graph::{File, Graph, Symbol};
+use crate::languages::Language;
 use crate::report::Report;
 use crate::resolve::{fit, without_declarations};
 use crate::{Direction, Operation, languages, paths};
@@ -68,12 +70,18 @@ impl Question<'_> {
             Operation::Inherits => types::inherits(self, graph, &mut report)?,
             Operation::Importers => imports::importers(self, graph, &mut report)?,
         }
-        let skipped = graph.files.iter().filter(|file| file.skipped.is_some()).count();
-        if !report.has_results && skipped > 0 && self.operation != Operation::Symbols {
-            report.heading(format!(
-                "[{} could not be indexed; `index` says why.]",
-                counted(skipped, "file")
-            ));
+        match (self.operation, self.split().1) {
+            (Operation::Index | Operation::Symbols, _) => {}
+            (Operation::Importers, name) => {
+                let file = Some(self.name).filter(|name| Language::of(name).is_some());
+                let file = file.or(self.focus.filter(|_| name.is_empty()));
+                doubts::add(
+                    file.map_or(name, |file| paths::last(paths::module(file))),
+                    graph,
+                    &mut report,
+                )?
+            }
+            (_, name) => doubts::add(name, graph, &mut report)?,
         }
         Ok(report)
     }
@@ -115,6 +123,27 @@ impl Question<'_> {
         meant
     }
 
+    /// The definitions that are imported or exported under the name, for a name that none has itself.
+    fn renamed<'a>(&self, graph: &Graph<'a>, report: &mut Report) -> Result<Vec<Symbol<'a>>> {
+        let (qualifier, name) = self.split();
+        let mut found: Vec<Symbol> = Vec::new();
+        for alias in graph.aliases_named(name)?.iter() {
+            let fits = qualifier.is_empty()
+                || paths::shared_end(&qualifier, paths::module(&alias.file.path)) > 0;
+            if fits && self.is_in_focus(alias.file) && !found.contains(&alias.symbol) {
+                found.push(alias.symbol.clone());
+            }
+        }
+        if !found.is_empty() {
+            report.note(format!(
+                "`{}` stands for {}.",
+                self.name,
+                listed(found.iter().map(Symbol::cite))
+            ));
+        }
+        Ok(found)
+    }
+
     /// The definitions that the question is about. If there are several, the report says so.
     fn subjects<'a>(
         &self,
@@ -124,6 +153,9 @@ impl Question<'_> {
     ) -> Result<Vec<Symbol<'a>>> {
         let all = graph.named(self.split().1)?;
         let mut subjects = self.narrow(&all);
+        if subjects.is_empty() {
+            subjects = self.renamed(graph, report)?;
+        }
         // A prototype stands for its body, wherever that is.
         let prototypes: Vec<String> =
             subjects.iter().filter(|symbol| symbol.is_declaration).map(Symbol::title).collect();

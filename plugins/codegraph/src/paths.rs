@@ -43,6 +43,28 @@ pub fn beside(file: &str, relative: &str) -> String {
     format!("/{}", parts.join("/"))
 }
 
+/// Where `relative` leads from a folder, spelt as files' paths are. The workspace itself is empty.
+pub fn join(folder: &str, relative: &str) -> String {
+    let mut parts = Vec::new();
+    let folder = if relative.starts_with('/') { "/" } else { folder };
+    for part in folder.split('/').chain(relative.split(['/', '\\'])) {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    format!("{}{}", if folder.starts_with('/') { "/" } else { "" }, parts.join("/"))
+}
+
+/// The folders that hold a file, from its own outwards. They end with the workspace, if it is in that.
+pub fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+    let all = std::iter::successors(Some(folder(path)), |inner| {
+        (!inner.is_empty()).then(|| folder(inner))
+    });
+    all.filter(|folder| !(folder.is_empty() && path.starts_with('/')))
+}
+
 /// A name such as `a.b`, `a::b` or `a/b`, in parts.
 pub fn parts(name: &str) -> impl DoubleEndedIterator<Item = &str> + Clone {
     name.split(['/', '.', ':']).map(str::trim).filter(|part| !part.is_empty())

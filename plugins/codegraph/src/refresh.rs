@@ -10,9 +10,10 @@ use toolcell_sdk::serde_json;
 use toolcell_sdk::sqlite::{Database, Value};
 use toolcell_sdk::text;
 
-use crate::collector;
+use crate::facts::Facts;
 use crate::languages::{self, Language};
 use crate::store::{self, Contents, Entry, FACTS_VERSION};
+use crate::{collector, modules};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// A file written this recently can be written again without its time changing.
@@ -26,6 +27,8 @@ const BYTES_PER_INSTANCE: u64 = 128 << 10;
 #[derive(Default)]
 pub struct Refreshed {
     pub files: BTreeSet<String>,
+    /// The files that say where modules are, and the sources in languages that are not read.
+    pub others: BTreeSet<String>,
     pub parsed: usize,
     pub removed: usize,
     /// What the walks passed over.
@@ -66,6 +69,10 @@ pub fn refresh(database: &Database, roots: &[String]) -> Result<Refreshed> {
         let walk = Walk::open(root)?;
         for entry in walk.entries() {
             let fs::Entry { path, kind } = entry?;
+            if kind == Kind::File && (modules::is_manifest(&path) || languages::is_foreign(&path)) {
+                refreshed.others.insert(path);
+                continue;
+            }
             if kind != Kind::File
                 || Language::of(&path).is_none()
                 || refreshed.files.contains(&path)
@@ -196,10 +203,22 @@ impl Parsers {
         if !self.0.contains_key(grammar) {
             self.0.insert(grammar, Parser::new(grammar)?);
         }
-        match self.0[grammar].parse(&language.prepare(&source)) {
-            Ok(tree) => Ok(Contents::Parsed(collector::collect(path, &source, &tree, language))),
-            Err(Error::Limit(_)) => Ok(Contents::Skipped("too large or too slow to parse")),
-            Err(error) => Err(error.within(format_args!("parsing {path}"))),
+        let (mut readings, mut all) = (language.readings(&source), None::<Facts>);
+        for text in &mut readings {
+            let facts = match self.0[grammar].parse(&text) {
+                Ok(tree) => collector::collect(path, &source, &tree, language),
+                Err(Error::Limit(_)) => {
+                    return Ok(Contents::Skipped("too large or too slow to parse"));
+                }
+                Err(error) => return Err(error.within(format_args!("parsing {path}"))),
+            };
+            match &mut all {
+                Some(all) => all.merge(facts),
+                None => all = Some(facts),
+            }
         }
+        let mut facts = all.unwrap_or_default();
+        facts.has_errors |= !readings.are_complete();
+        Ok(Contents::Parsed(facts))
     }
 }

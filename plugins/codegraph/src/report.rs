@@ -11,6 +11,8 @@ const SOURCE_CHARS: usize = 160;
 pub struct Report {
     notes: Vec<String>,
     results: Vec<Line>,
+    /// Why there may be more. Every page has these too, after its notes.
+    doubts: Vec<String>,
     /// Whether there is more than notes and headings.
     pub has_results: bool,
 }
@@ -27,6 +29,10 @@ impl Report {
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
+    }
+
+    pub fn doubt(&mut self, text: impl Into<String>) {
+        self.doubts.push(text.into());
     }
 
     pub fn heading(&mut self, text: impl Into<String>) {
@@ -52,12 +58,13 @@ impl Report {
         self.heading(format!("[{root}]"));
         project.notes.into_iter().for_each(|note| self.heading(note));
         self.results.extend(project.results);
+        project.doubts.into_iter().for_each(|doubt| self.heading(doubt));
     }
 
     pub fn render(self, offset: usize, limit: usize) -> String {
         let mut page = Page::new();
         let (mut shown, mut sources) = (0, Sources::default());
-        for note in &self.notes {
+        for note in self.notes.iter().chain(&self.doubts) {
             if page.room() > 4 * note.len() || page.is_empty() {
                 let _ = page.push(note);
             }

@@ -3,6 +3,7 @@
 //! There is no type checker here. What is written at the site narrows the definitions of that name, and
 //! the answer says whether that was evidence or a guess.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use toolcell_sdk::prelude::*;
@@ -10,6 +11,7 @@ use toolcell_sdk::prelude::*;
 use crate::facts::{Kind, Qualifier, Role};
 use crate::graph::{File, Graph, Symbol, Use};
 use crate::languages::Language;
+use crate::lookup::Place;
 use crate::paths;
 
 const MAX_ANCESTORS: usize = 64;
@@ -20,6 +22,14 @@ pub struct Meaning<'a> {
     pub candidates: Vec<Symbol<'a>>,
     /// Nothing but the name links the use to them.
     pub is_guess: bool,
+    /// The variables and types that the use passes through on its way to them.
+    pub aliases: Vec<Symbol<'a>>,
+}
+
+impl<'a> Meaning<'a> {
+    fn new(candidates: Vec<Symbol<'a>>, is_guess: bool) -> Self {
+        Self { candidates, is_guess, aliases: Vec::new() }
+    }
 }
 
 fn those<'a>(symbols: &[Symbol<'a>], wanted: impl Fn(&Symbol) -> bool) -> Option<Vec<Symbol<'a>>> {
@@ -60,7 +70,7 @@ pub fn fit(symbol: &Symbol, path: &str) -> usize {
 
 /// Leaves out a prototype whose body is among the others.
 pub fn without_declarations<'a>(mut symbols: Vec<Symbol<'a>>) -> Vec<Symbol<'a>> {
-    let defined: std::collections::HashSet<String> =
+    let defined: HashSet<String> =
         symbols.iter().filter(|symbol| !symbol.is_declaration).map(Symbol::title).collect();
     symbols.retain(|symbol| !symbol.is_declaration || !defined.contains(&symbol.title()));
     symbols
@@ -86,13 +96,15 @@ impl<'a> Graph<'a> {
                 && is_visible
                 && !matches!(symbol.kind, Kind::Impl | Kind::Module | Kind::Constructor)
         };
+        if let Some(meaning) = self.by_imports(found, &is_possible)? {
+            return Ok(meaning);
+        }
         let Some(all) = those(&self.named(name)?, is_possible).map(without_declarations) else {
             return Ok(Meaning::default());
         };
-        let sure = |candidates| Meaning { candidates, is_guess: false };
-        let guess = |wanted: fn(&Symbol) -> bool| Meaning {
-            candidates: those(&all, wanted).unwrap_or_default(),
-            is_guess: true,
+        let sure = |candidates| Meaning::new(candidates, false);
+        let guess = |wanted: fn(&Symbol) -> bool| {
+            Meaning::new(those(&all, wanted).unwrap_or_default(), true)
         };
         let any_member = || guess(|symbol| symbol.kind.is_member() || symbol.is_private);
         let own_type = || -> Result<String> {
@@ -113,10 +125,21 @@ impl<'a> Graph<'a> {
                 self.members(&all, &own_type()?, 1, file)?.map(sure).unwrap_or_default()
             }
             Qualifier::Typed(kind) => {
-                self.members(&all, kind, 0, file)?.map_or_else(any_member, sure)
+                let (kind, home) = self.own_name(kind, file)?;
+                self.members(&all, &kind, 0, home)?.map_or_else(any_member, sure)
             }
             Qualifier::Value => any_member(),
             Qualifier::Path(path) if path.is_empty() => self.bare(&all, found)?,
+            // By `go.mod`, this package is not the project's, whatever folder shares its name.
+            Qualifier::Module(path)
+                if file.language == Language::Go
+                    && self
+                        .modules
+                        .go_package(file, path)
+                        .is_some_and(|files| files.is_empty()) =>
+            {
+                Meaning::default()
+            }
             Qualifier::Module(path) => {
                 best(&all, |symbol| fit(symbol, path)).map(sure).unwrap_or_default()
             }
@@ -155,6 +178,55 @@ impl<'a> Graph<'a> {
         })
     }
 
+    /// What the written path leads to, if it can be followed to a definition.
+    fn by_imports(
+        &self,
+        found: &Use<'a>,
+        is_possible: &dyn Fn(&Symbol) -> bool,
+    ) -> Result<Option<Meaning<'a>>> {
+        let (written, mut within) = (&found.site.written, found.site.within);
+        if written.is_empty() {
+            return Ok(None);
+        }
+        let itself =
+            self.around(found)?.into_iter().next().filter(|_| found.site.role == Role::Base);
+        if let Some(heir) = &itself {
+            within = heir.parent;
+        }
+        let mut meaning = Meaning::default();
+        for place in self.look_up((found.file, within), written, false)? {
+            match place {
+                // In `class Error(Error)` the base is another.
+                Place::Symbol(symbol)
+                    if is_possible(&symbol) && Some(&symbol) != itself.as_ref() =>
+                {
+                    meaning.candidates.push(symbol)
+                }
+                Place::Alias(symbol) => meaning.aliases.push(symbol),
+                _ => {}
+            }
+        }
+        // A method may be written outside its type, or be inherited.
+        if let Some((owner, name)) =
+            written.rsplit_once('/').filter(|_| meaning.candidates.is_empty())
+        {
+            let all = those(&self.named(name)?, is_possible).unwrap_or_default();
+            for place in self.look_up((found.file, within), owner, true)? {
+                if let Place::Symbol(kind) = place
+                    && kind.kind.is_type()
+                {
+                    meaning
+                        .candidates
+                        .extend(self.members(&all, &kind.name, 0, kind.file)?.unwrap_or_default());
+                }
+            }
+        }
+        meaning.candidates.sort_by_key(|symbol| (&symbol.file.path, symbol.ordinal));
+        meaning.candidates.dedup();
+        meaning.candidates = without_declarations(meaning.candidates);
+        Ok(Some(meaning).filter(|meaning| !meaning.candidates.is_empty()))
+    }
+
     /// A name that stands alone: the nearest scope that has it wins.
     fn bare(&self, all: &[Symbol<'a>], found: &Use<'a>) -> Result<Meaning<'a>> {
         let file = found.file;
@@ -166,7 +238,7 @@ impl<'a> Graph<'a> {
         }) else {
             let candidates =
                 if file.language.has_implicit_this() { all.to_vec() } else { Vec::new() };
-            return Ok(Meaning { candidates, is_guess: true });
+            return Ok(Meaning::new(candidates, true));
         };
         let mut scopes = around.iter().map(|outer| Some(outer.ordinal)).chain([None]);
         let in_file = scopes.find_map(|scope| {
@@ -178,11 +250,11 @@ impl<'a> Graph<'a> {
             those(&free, |symbol| file.language.shares_folders() && is_neighbour(symbol))
         };
         Ok(match in_file.or_else(in_folder) {
-            Some(candidates) => Meaning { candidates, is_guess: false },
+            Some(candidates) => Meaning::new(candidates, false),
             None if file.language == Language::Go || found.site.qualifier == Qualifier::Local => {
                 Meaning::default()
             }
-            None => Meaning { candidates: free, is_guess: !file.language.has_open_names() },
+            None => Meaning::new(free, !file.language.has_open_names()),
         })
     }
 
@@ -205,6 +277,46 @@ impl<'a> Graph<'a> {
         Ok(found.map(|found| nearest(&found, file)))
     }
 
+    /// The name under which the type that a file calls `name` is defined, and the file to look from.
+    fn own_name(&self, name: &str, file: &'a File) -> Result<(String, &'a File)> {
+        let aliases = self.aliases_named(name)?;
+        let mut types = aliases
+            .iter()
+            .filter(|alias| alias.symbol.kind.is_type() && alias.file.language == file.language);
+        let own = types.clone().find(|alias| alias.file.id == file.id);
+        let is_defined = !self.types_near(name, file)?.is_empty();
+        let alias = own.or_else(|| types.next().filter(|_| !is_defined));
+        Ok(alias.map_or((name.to_owned(), file), |alias| {
+            (alias.symbol.name.clone(), alias.symbol.file)
+        }))
+    }
+
+    /// The names of the methods of a Go type, with those of the types that it embeds.
+    fn method_names(&self, kind: &str, file: &File) -> Result<HashSet<String>> {
+        let mut names = HashSet::new();
+        for owner in self.ancestors_of(kind, file)?.iter().map(String::as_str).chain([kind]) {
+            let Some(home) = self.types_near(owner, file)?.pop() else { continue };
+            let is_own = |member: &Symbol| {
+                member.kind.is_member()
+                    && paths::folder(&member.file.path) == paths::folder(&home.file.path)
+            };
+            let members = self.symbols_where("container = ?", owner)?;
+            names.extend(members.into_iter().filter(is_own).map(|member| member.name.clone()));
+        }
+        Ok(names)
+    }
+
+    /// Whether a Go type has a method of each name that an interface asks for.
+    pub fn satisfies(&self, kind: &str, file: &File, interface: &Symbol<'a>) -> Result<bool> {
+        if interface.kind != Kind::Interface
+            || [file, interface.file].iter().any(|file| file.language != Language::Go)
+        {
+            return Ok(false);
+        }
+        let wanted = self.method_names(&interface.name, interface.file)?;
+        Ok(!wanted.is_empty() && wanted.is_subset(&self.method_names(kind, file)?))
+    }
+
     /// The types of this name that are closest to a file.
     pub fn types_near(&self, name: &str, file: &File) -> Result<Vec<Symbol<'a>>> {
         let types = those(&self.named(name)?, |symbol| {
@@ -220,8 +332,9 @@ impl<'a> Graph<'a> {
             while next < names.len().min(MAX_ANCESTORS) {
                 for kind in self.types_near(&names[next], file)? {
                     for base in self.bases(&kind)? {
-                        if !names.iter().any(|known| *known == *base.name) {
-                            names.push(base.name.to_string());
+                        let name = self.own_name(&base.name, base.file)?.0;
+                        if !names.contains(&name) {
+                            names.push(name);
                         }
                     }
                 }

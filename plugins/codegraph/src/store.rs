@@ -9,13 +9,19 @@ use crate::facts::Facts;
 pub const LABEL: &str = "codegraph";
 
 /// Raise this when [`Facts`] or the way to collect them changes. Each file is then parsed again.
-pub const FACTS_VERSION: u32 = 2;
+pub const FACTS_VERSION: u32 = 3;
 
 /// A row of `uses` holds all of one name's sites in one file, which keeps the index small and quick to write.
 const SCHEMA: Schema = Schema {
     name: "code graph index",
     application_id: i32::from_be_bytes(*b"TCcg"),
-    migrations: &["
+    // An index of an earlier version is emptied, and the next call fills it again.
+    migrations: &["", "
+        DROP TABLE IF EXISTS imports;
+        DROP TABLE IF EXISTS uses;
+        DROP TABLE IF EXISTS definitions;
+        DROP TABLE IF EXISTS files;
+        CREATE TABLE toolcell_cache (unused ANY) STRICT; -- lets the host empty it once it is out of use
         CREATE TABLE files (
             id          INTEGER PRIMARY KEY,
             path        TEXT NOT NULL UNIQUE,
@@ -50,8 +56,19 @@ const SCHEMA: Schema = Schema {
             file   INTEGER NOT NULL REFERENCES files ON DELETE CASCADE,
             line   INTEGER NOT NULL,
             target TEXT NOT NULL,
+            module TEXT NOT NULL,
             PRIMARY KEY (file, line, target)
         ) STRICT, WITHOUT ROWID;
+        CREATE TABLE links (
+            file    INTEGER NOT NULL REFERENCES files ON DELETE CASCADE,
+            ordinal INTEGER NOT NULL,
+            name    TEXT NOT NULL,
+            renames TEXT,
+            record  BLOB NOT NULL,
+            PRIMARY KEY (file, ordinal)
+        ) STRICT, WITHOUT ROWID;
+        CREATE INDEX links_by_name ON links (name);
+        CREATE INDEX links_by_old_name ON links (renames) WHERE renames IS NOT NULL;
     "],
 };
 
@@ -87,6 +104,7 @@ pub enum Contents {
 pub fn write(database: &Database, entries: &[Entry]) -> Result<()> {
     database.transaction(|| {
         let (mut definitions, mut uses, mut imports) = (Vec::new(), Vec::new(), Vec::new());
+        let mut links = Vec::new();
         let no_facts = Facts::default();
         for Entry { path, size, modified_ns, digest, contents } in entries {
             let (facts, skipped) = match contents {
@@ -131,7 +149,12 @@ pub fn write(database: &Database, entries: &[Entry]) -> Result<()> {
                     Value::from(file),
                     import.line.into(),
                     import.target.as_str().into(),
+                    import.module.as_str().into(),
                 ]);
+            }
+            for (ordinal, link) in (0u32..).zip(&facts.links) {
+                let (name, renames) = (link.name.as_str().into(), link.renames().into());
+                links.extend([file.into(), ordinal.into(), name, renames, pack(link)?]);
             }
         }
         let insert = |sql, columns: usize, values: &[Value]| {
@@ -141,7 +164,8 @@ pub fn write(database: &Database, entries: &[Entry]) -> Result<()> {
         };
         insert("INSERT INTO definitions VALUES (?, ?, ?, ?, ?)", 5, &definitions)?;
         insert("INSERT INTO uses VALUES (?, ?, ?, ?)", 4, &uses)?;
-        insert("INSERT OR IGNORE INTO imports VALUES (?, ?, ?)", 3, &imports)
+        insert("INSERT INTO links VALUES (?, ?, ?, ?, ?)", 5, &links)?;
+        insert("INSERT OR IGNORE INTO imports VALUES (?, ?, ?, ?)", 4, &imports)
     })
 }
 

@@ -2,8 +2,9 @@
 
 use toolcell_sdk::native::Node;
 
+use super::conditionals::opaque;
 use crate::collector::Collector;
-use crate::facts::{Kind, Role};
+use crate::facts::{Kind, Qualifier, Role};
 use crate::names::{self, Named};
 use crate::paths;
 
@@ -78,6 +79,7 @@ pub fn visit<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
                 }
             }
         }
+        "preproc_arg" if node.field_name() == "value" => macro_body(collector, node),
         "base_class_clause" => node.children().for_each(|base| collector.base(base)),
         "call_expression" => collector.call(node.field("function")),
         "new_expression" => collector.call(node.field("type")),
@@ -102,6 +104,36 @@ pub fn visit<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
             }
         }
         _ => {}
+    }
+}
+
+/// The body of a `#define` is one token to the parser. A name before `(` in it counts as a call.
+fn macro_body<'a>(collector: &mut Collector<'a>, body: Node<'a>) {
+    let list = body.parent().and_then(|definition| definition.field("parameters"));
+    let parameters: Vec<&str> = list.into_iter().flat_map(Node::children).map(Node::text).collect();
+    let (text, mut at) = (body.text(), 0);
+    while at < text.len() {
+        let rest = &text.as_bytes()[at..];
+        let length =
+            rest.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+        if length == 0 {
+            at += opaque(rest).unwrap_or(1);
+            continue;
+        }
+        let (before, word, after) =
+            (text[..at].trim_end(), &text[at..at + length], text[at + length..].trim_start());
+        let is_pasted = before.ends_with('#') || after.starts_with("##");
+        if !(is_pasted
+            || rest[0].is_ascii_digit()
+            || parameters.contains(&word)
+            || KEYWORDS.contains(&word))
+        {
+            let role = if after.starts_with('(') { Role::Call } else { Role::Mention };
+            let is_member = before.ends_with('.') || before.ends_with("->");
+            let qualifier = if is_member { Qualifier::Value } else { Qualifier::Bare };
+            collector.use_text(word, body.range().start + at, role, qualifier, String::new());
+        }
+        at += length;
     }
 }
 

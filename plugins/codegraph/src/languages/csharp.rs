@@ -81,7 +81,14 @@ fn visit_other<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
         "using_directive" => {
             let target =
                 node.children().last().map(|path| paths::slashed(path.text())).unwrap_or_default();
-            collector.import_module(node, &target, None);
+            let named =
+                node.children().last().and_then(|path| names::named(path, collector.source));
+            match (node.field("name"), named) {
+                (Some(alias), Some(named)) => {
+                    collector.import_item(&paths::slashed(named.prefix), named.name, Some(alias))
+                }
+                _ => collector.import(node, &target, ""),
+            }
         }
         _ => {}
     }

@@ -3,7 +3,7 @@
 use toolcell_sdk::native::Node;
 
 use crate::collector::Collector;
-use crate::facts::Kind;
+use crate::facts::{Kind, Link};
 use crate::names;
 
 pub fn visit<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
@@ -19,7 +19,14 @@ pub fn visit<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
                 receiver.name.text().clone_into(&mut method.container);
             }
         }
+        "package_clause" => {
+            names::items(node).for_each(|name| collector.link(Link::PACKAGE, "", name.text()))
+        }
         "type_spec" | "type_alias" => {
+            collector.alias(
+                node.field("name"),
+                node.field("type").filter(|_| node.kind() == "type_alias"),
+            );
             let kind = match node.field("type").map(Node::kind) {
                 Some("struct_type") => Kind::Struct,
                 Some("interface_type") => Kind::Interface,
@@ -41,6 +48,10 @@ pub fn visit<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
                 node.field("type").or_else(|| made_type(node.field("value")?.children().next()?));
             node.fields("name").for_each(|name| collector.declare(Some(name), kind));
             if collector.enclosing().is_none() {
+                let values = node.field("value").into_iter().flat_map(names::items);
+                node.fields("name")
+                    .zip(values)
+                    .for_each(|(name, value)| collector.alias(Some(name), Some(value)));
                 let kind =
                     if node.kind() == "const_spec" { Kind::Constant } else { Kind::Variable };
                 collector.define_each(
@@ -74,7 +85,10 @@ pub fn visit<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
                 .field("name")
                 .map(Node::text)
                 .or_else(|| path.rsplit('/').find(|part| !is_version(part)));
-            collector.import_module(node, path, local);
+            match local {
+                Some(".") => collector.import_all(node, path),
+                _ => collector.import_module(node, path, local),
+            }
         }
         _ => {}
     }

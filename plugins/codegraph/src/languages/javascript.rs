@@ -1,10 +1,12 @@
 //! JavaScript and TypeScript, with JSX.
 
+mod modules;
+
 use toolcell_sdk::native::Node;
 
 use crate::collector::Collector;
 use crate::facts::Kind;
-use crate::{names, paths};
+use crate::names;
 
 pub fn visit<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
     let kind = match node.kind() {
@@ -62,13 +64,13 @@ fn visit_other<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
             node.children().for_each(|base| collector.base(base))
         }
         "extends_clause" => node.fields("value").for_each(|base| collector.base(base)),
-        "call_expression" => match required(collector.path, node) {
-            Some(module) if node.field_name() != "value" => {
-                collector.import_module(node, &module, None)
+        "call_expression" => {
+            match (modules::required(collector.path, node), node.field("function")) {
+                (Some(module), _) => collector.import(node, &module, ""),
+                (None, Some(callee)) if modules::call_required(collector, callee) => {}
+                (None, callee) => collector.call(callee),
             }
-            Some(_) => {}
-            None => collector.call(node.field("function")),
-        },
+        }
         "new_expression" => collector.call(node.field("constructor")),
         "jsx_opening_element" | "jsx_self_closing_element" => {
             collector.call(
@@ -78,9 +80,8 @@ fn visit_other<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
         "required_parameter" | "optional_parameter" => {
             collector.declare(node.field("pattern"), node.field("type"))
         }
-        "import_statement" | "export_statement" | "import_require_clause" => {
-            import(collector, node)
-        }
+        "import_statement" | "import_require_clause" => modules::import(collector, node),
+        "export_statement" => modules::export(collector, node),
         _ => {}
     }
 }
@@ -96,19 +97,18 @@ fn defined_by(value: Option<Node>) -> Option<Kind> {
 
 fn variable<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
     let (Some(name), value) = (node.field("name"), node.field("value")) else { return };
-    if let Some(module) = value.and_then(|value| required(collector.path, value)) {
-        if name.kind() == "identifier" {
-            return collector.import_module(node, &module, Some(name.text()));
-        }
-        for item in name.children() {
-            collector.import_item(&module, item.field("key").unwrap_or(item), item.field("value"));
-        }
-    } else if name.kind() == "identifier" {
+    if value.is_some_and(|value| modules::bind_required(collector, name, value)) {
+        return;
+    }
+    let statement = node.parent().unwrap_or(node);
+    let is_top_level = statement
+        .parent()
+        .is_some_and(|outer| matches!(outer.kind(), "program" | "export_statement"));
+    if let Some(value) = value.filter(|_| is_top_level) {
+        modules::bind_alias(collector, name, value);
+    }
+    if name.kind() == "identifier" {
         collector.declare(Some(name), node.field("type").or_else(|| value?.field("constructor")));
-        let statement = node.parent().unwrap_or(node);
-        let is_top_level = statement
-            .parent()
-            .is_some_and(|outer| matches!(outer.kind(), "program" | "export_statement"));
         let plain =
             if statement.text().starts_with("const") { Kind::Constant } else { Kind::Variable };
         if let Some(kind) = defined_by(value).or(is_top_level.then_some(plain)) {
@@ -120,6 +120,7 @@ fn variable<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
 /// `name = function`, `exports.name = function` and `Type.prototype.name = function`.
 fn assignment<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
     let (Some(left), right) = (node.field("left"), node.field("right")) else { return };
+    right.into_iter().for_each(|value| modules::assign_export(collector, left, value));
     let Some(kind) = defined_by(right) else {
         return collector
             .declare_own_field(left, right.and_then(|value| value.field("constructor")));
@@ -138,43 +139,4 @@ fn assignment<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
         }
     }
     definition.is_private = false;
-}
-
-/// The module of `require("x")` or `import("x")`.
-fn required(file: &str, call: Node) -> Option<String> {
-    call.field("function").filter(|function| matches!(function.text(), "require" | "import"))?;
-    Some(module(file, call.field("arguments")?.child("string")?))
-}
-
-fn module(file: &str, string: Node) -> String {
-    let written = string.text().trim_matches(['"', '\'']);
-    if written.starts_with('.') {
-        paths::module(&paths::beside(file, written)).to_owned()
-    } else {
-        written.to_owned()
-    }
-}
-
-fn import<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
-    let Some(source) = node.field("source") else { return };
-    let module = module(collector.path, source);
-    let mut is_itemised = false;
-    for part in node.descendants() {
-        match (part.kind(), part.parent().map_or("", Node::kind)) {
-            ("import_specifier" | "export_specifier", _) => {
-                part.field("name")
-                    .into_iter()
-                    .for_each(|name| collector.import_item(&module, name, part.field("alias")));
-            }
-            ("identifier", "import_clause") => collector.import_item(&module, part, None),
-            ("identifier", "namespace_import" | "import_require_clause") => {
-                collector.import_module(part, &module, Some(part.text()))
-            }
-            _ => continue,
-        }
-        is_itemised = true;
-    }
-    if !is_itemised {
-        collector.import_module(node, &module, None);
-    }
 }

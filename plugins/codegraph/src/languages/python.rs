@@ -66,6 +66,7 @@ fn assignment<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
         None => Kind::Constant,
         Some(_) => return,
     };
+    collector.alias(Some(name), value);
     collector.define_as(node, name, kind);
 }
 
@@ -76,8 +77,7 @@ fn import_from<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
         dots => paths::beside(collector.path, &("../".repeat(dots - 1) + &paths::slashed(written))),
     };
     if node.field("name").is_none() {
-        collector.has_open_names = true;
-        collector.import_module(node, &module, None);
+        collector.import_all(node, &module);
     }
     for item in node.fields("name") {
         collector.import_item(&module, item.field("name").unwrap_or(item), item.field("alias"));

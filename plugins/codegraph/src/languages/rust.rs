@@ -12,7 +12,11 @@ pub fn visit<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
         "struct_item" => Kind::Struct,
         "enum_item" => Kind::Enum,
         "union_item" => Kind::Union,
-        "type_item" | "associated_type" => Kind::Type,
+        "associated_type" => Kind::Type,
+        "type_item" => {
+            collector.alias(node.field("name"), node.field("type"));
+            Kind::Type
+        }
         "const_item" => Kind::Constant,
         "static_item" => Kind::Variable,
         "macro_definition" => Kind::Macro,
@@ -85,9 +89,8 @@ fn visit_other<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
         },
         "use_declaration" => import(collector, node),
         "extern_crate_declaration" => {
-            node.field("name")
-                .into_iter()
-                .for_each(|name| collector.import_module(name, name.text(), None));
+            node.field("name").into_iter().for_each(|name| collector.import(name, name.text(), ""));
+            collector.alias(node.field("alias"), node.field("name"));
         }
         _ => {}
     }
@@ -166,8 +169,7 @@ fn import<'a>(collector: &mut Collector<'a>, declaration: Node<'a>) {
                 continue;
             }
             "use_wildcard" => {
-                collector.has_open_names = true;
-                collector.import_module(tree, &join(&module, tree.children().next()), None);
+                collector.import_all(tree, &join(&module, tree.children().next()));
                 continue;
             }
             "use_as_clause" => (tree.field("path").unwrap_or(tree), tree.field("alias")),
@@ -181,7 +183,13 @@ fn import<'a>(collector: &mut Collector<'a>, declaration: Node<'a>) {
                     .into_iter()
                     .for_each(|name| collector.import_item(&module, name, alias));
             }
-            "self" => collector.import_module(path, &module, None),
+            "self" => {
+                collector.import(path, &module, "");
+                collector.link(alias.map_or(paths::last(&module), Node::text), &module, "");
+            }
+            "crate" | "super" => alias
+                .into_iter()
+                .for_each(|alias| collector.link(alias.text(), &module, path.text())),
             _ => {}
         }
     }

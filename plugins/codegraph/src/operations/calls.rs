@@ -38,7 +38,10 @@ fn link<'a>(
     subjects: &[Symbol<'a>],
     report: &mut Report,
 ) -> Result<Option<String>> {
-    let Meaning { candidates, is_guess } = graph.meaning(call)?;
+    let Meaning { candidates, is_guess, aliases } = graph.meaning(call)?;
+    if aliases.iter().any(|alias| subjects.contains(alias)) {
+        return Ok(Some(String::new()));
+    }
     if !candidates.iter().any(|candidate| subjects.contains(candidate)) {
         // A call of a base's method can run the method that overrides it.
         for subject in subjects.iter().filter(|subject| {
@@ -49,6 +52,13 @@ fn link<'a>(
                 candidates.iter().find(|candidate| ancestors.contains(&candidate.container))
             {
                 return Ok(Some(format!(" [through {}]", base.title())));
+            }
+            for base in candidates.iter().filter(|base| base.is_declaration) {
+                if let Some(interface) = graph.enclosing(base.file, base.parent)?.first()
+                    && graph.satisfies(&subject.container, subject.file, interface)?
+                {
+                    return Ok(Some(format!(" [through {}]", base.title())));
+                }
             }
         }
         return Ok(None);
@@ -64,6 +74,20 @@ fn link<'a>(
     }))
 }
 
+/// The uses of the definitions under any name, or those of `name` if it has no definition.
+fn uses<'a>(
+    graph: &Graph<'a>,
+    name: &str,
+    subjects: &[Symbol<'a>],
+    roles: u8,
+) -> Result<Vec<Use<'a>>> {
+    if subjects.is_empty() {
+        Ok(graph.uses_of(name, roles)?.to_vec())
+    } else {
+        graph.uses_as(subjects, roles)
+    }
+}
+
 pub fn references(question: &Question, graph: &Graph, report: &mut Report) -> Result<()> {
     let (qualifier, name) = question.split();
     let subjects = question.subjects(graph, is_callable, report)?;
@@ -75,11 +99,15 @@ pub fn references(question: &Question, graph: &Graph, report: &mut Report) -> Re
             if definition.is_declaration { " declaration" } else { " definition" },
         );
     }
-    let uses = graph.uses_of(name, Role::ANY)?;
+    let uses = uses(graph, name, &subjects, Role::ANY)?;
     for line in uses.chunk_by(|a, b| (a.file.id, a.site.line) == (b.file.id, b.site.line)) {
         let mut kept = None;
         for found in line {
             let is_meant = match found.site.role {
+                Role::Mention if *found.name != *name => {
+                    graph.is_known_as(found.file, &found.name, &subjects)?
+                }
+                _ if *found.name != *name => link(graph, found, &subjects, report)?.is_some(),
                 Role::Call if is_narrowed => link(graph, found, &subjects, report)?.is_some(),
                 _ => is_narrowed || question.is_in_focus(found.file),
             };
@@ -98,7 +126,7 @@ pub fn references(question: &Question, graph: &Graph, report: &mut Report) -> Re
 pub fn callers(question: &Question, graph: &Graph, report: &mut Report) -> Result<()> {
     let (qualifier, name) = question.split();
     let subjects = question.subjects(graph, is_callable, report)?;
-    let calls = graph.uses_of(name, Role::Call.bit())?;
+    let calls = uses(graph, name, &subjects, Role::Call.bit())?;
     match &subjects[..] {
         [] if calls.is_empty() => {
             return question.not_defined("definition or call of", graph, report);
@@ -121,7 +149,7 @@ pub fn callers(question: &Question, graph: &Graph, report: &mut Report) -> Resul
             }
             _ => None,
         };
-        others += usize::from(remark.is_none());
+        others += usize::from(remark.is_none() && *call.name == *name);
         if let Some(remark) = remark
             && last.replace((call.file.id, call.site.line, remark.clone())) != last
         {
@@ -129,10 +157,22 @@ pub fn callers(question: &Question, graph: &Graph, report: &mut Report) -> Resul
         }
     }
     if !report.has_results {
-        report.heading("No calls.");
+        report.heading(
+            "No calls were found. One through a value, a macro or reflection would not show.",
+        );
+        let mentions = graph.uses_of(name, Role::Mention.bit())?.len();
+        if mentions > 0 {
+            report.heading(format!(
+                "[`references` lists {} of the name.]",
+                counted(mentions, "other use")
+            ));
+        }
     }
     if others > 0 {
-        report.heading(format!("[Left out: {} of another `{name}`.]", counted(others, "call")));
+        report.heading(format!(
+            "[Left out: {}, probably of another `{name}`.]",
+            counted(others, "call")
+        ));
     }
     Ok(())
 }
@@ -307,7 +347,7 @@ impl<'a> Tree<'_, 'a> {
             return Ok(branches);
         }
         let mut seen = HashSet::new();
-        for call in self.graph.uses_of(&symbol.name, Role::Call.bit())?.iter() {
+        for call in &self.graph.uses_as(std::slice::from_ref(symbol), Role::Call.bit())? {
             let Some(remark) = link(self.graph, call, std::slice::from_ref(symbol), report)? else {
                 continue;
             };

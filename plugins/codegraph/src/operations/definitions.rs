@@ -40,6 +40,10 @@ pub fn summary(graph: &Graph, report: &mut Report) {
         };
         report.push(format!("Not indexed: {}.", listed(skipped.iter().map(reason))));
     }
+    if !graph.foreign.is_empty() {
+        let files = listed(graph.foreign.iter().map(|&path| path.to_owned()));
+        report.push(format!("In languages that are not read: {files}."));
+    }
 }
 
 pub fn symbols(question: &Question, graph: &Graph, report: &mut Report) -> Result<()> {
@@ -87,6 +91,9 @@ pub fn find(question: &Question, graph: &Graph, report: &mut Report) -> Result<(
         found = question.narrow(
             &graph.symbols_where("name GLOB ?", name.replace('[', "[[]").replace('?', "[?]"))?,
         );
+    }
+    if found.is_empty() {
+        found = question.renamed(graph, report)?;
     }
     if found.is_empty() {
         return question.not_defined("definition of", graph, report);

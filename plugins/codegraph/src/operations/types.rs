@@ -7,12 +7,13 @@ use toolcell_sdk::prelude::*;
 use super::{Question, listed};
 use crate::facts::{Kind, Role};
 use crate::graph::{Graph, Symbol, Use};
+use crate::languages::Language;
 use crate::report::Report;
 use crate::resolve::without_declarations;
 
 pub fn methods(question: &Question, graph: &Graph, report: &mut Report) -> Result<()> {
-    let name = question.split().1;
     let subjects = question.subjects(graph, Kind::is_type, report)?;
+    let name = subjects.first().map_or(question.split().1, |first| &first.name);
     let is_defined = graph.named(name)?.iter().any(|symbol| symbol.kind.is_type());
     let mut methods = Vec::new();
     for member in graph
@@ -56,6 +57,7 @@ pub fn inherits(question: &Question, graph: &Graph, report: &mut Report) -> Resu
         let (mut above, mut below) = (hierarchy(), hierarchy());
         above.bases(subject, 1)?;
         below.heirs(name, Some(subject), 1)?;
+        below.implementers(subject)?;
         section(format!("{} inherits from", subject.cite()), above.lines);
         section(format!("{} is inherited by", subject.cite()), below.lines);
     }
@@ -106,12 +108,33 @@ impl<'a> Hierarchy<'_, 'a> {
         Ok(())
     }
 
+    /// The Go types that satisfy an interface, which they do without naming it.
+    fn implementers(&mut self, interface: &Symbol<'a>) -> Result<()> {
+        if interface.file.language != Language::Go || interface.kind != Kind::Interface {
+            return Ok(());
+        }
+        for file in self.graph.files.iter().filter(|file| file.language == Language::Go) {
+            for kind in self.graph.outline(file)?.iter() {
+                if matches!(kind.kind, Kind::Struct | Kind::Type)
+                    && !self.seen.contains(&kind.key())
+                    && self.graph.satisfies(&kind.name, file, interface)?
+                {
+                    self.add(1, format!("{} [by the names of its methods]", kind.cite()));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// `kind` is none for a type that is defined outside the project.
     fn heirs(&mut self, name: &str, kind: Option<&Symbol<'a>>, level: usize) -> Result<()> {
         if level > self.levels || kind.is_some_and(|kind| !self.seen.insert(kind.key())) {
             return Ok(());
         }
-        let uses: Vec<Use> = self.graph.uses_of(name, Role::Base.bit())?.to_vec();
+        let uses: Vec<Use> = match kind {
+            Some(kind) => self.graph.uses_as(std::slice::from_ref(kind), Role::Base.bit())?,
+            None => self.graph.uses_of(name, Role::Base.bit())?.to_vec(),
+        };
         for base in uses {
             let candidates = self.graph.meaning(&base)?.candidates;
             let Some(heir) = self.graph.around(&base)?.into_iter().next() else { continue };
