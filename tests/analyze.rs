@@ -2,6 +2,9 @@
 
 mod bytes;
 mod damage;
+mod debugging;
+mod flow;
+mod go;
 mod notes;
 mod oracles;
 mod sample;

@@ -64,7 +64,7 @@ fn branch(step: &mut Step, word: Bits) -> Flow {
 fn with_immediate(step: &mut Step, word: Bits) {
     let (destination, source) = (word.field(0, 5), step.registers.get(word.field(5, 5)));
     let immediate = word.field(10, 12) << (12 * word.field(22, 1));
-    let distance = word.signed(&[(5, 19), (29, 2)]);
+    let (distance, top) = (word.signed(&[(5, 19), (29, 2)]), word.field(10, 6));
     let value = match word {
         _ if word.is(0x9f00_0000, 0x9000_0000) => {
             Value::Address(step.relative(distance << 12) & !0xfff)
@@ -73,11 +73,34 @@ fn with_immediate(step: &mut Step, word: Bits) {
             step.out.form(Value::Address(step.relative(distance)))
         }
         _ if word.is(0xff80_0000, 0x9100_0000) => {
-            step.out.form(source.plus(Value::Number(immediate)))
+            step.out.form(source.plus(Value::Number(immediate))).or_offset(source, immediate)
         }
-        _ if word.is(0x7f80_0000, 0x7100_0000) => {
-            step.registers.compared = Some(immediate);
-            Value::Unknown
+        // The other forms of `add` and `sub`.
+        _ if word.is(0x1f80_0000, 0x1100_0000) => {
+            if word.is(0x7f80_0000, 0x7100_0000) {
+                step.registers.compare(source, Some(immediate));
+            }
+            source.offset_by(if word.has(30) { immediate.wrapping_neg() } else { immediate })
+        }
+        // `and` with a mask of the low bits, the moves of bit fields that extend or shift left, and `ror`.
+        _ if word.is(0x7fbf_0000, 0x1200_0000) && matches!(top, 7 | 15 | 31) => {
+            source.narrowed(top + 1)
+        }
+        _ if word.is(0x3fbf_0000, 0x1300_0000) => source.narrowed(top + 1),
+        _ if word.is(0x3f80_0000, 0x1300_0000) && top < word.field(16, 6) => source.only_index(),
+        _ if word.is(0x7fa0_0000, 0x1380_0000) && word.field(5, 5) == word.field(16, 5) => {
+            source.rotated(top)
+        }
+        // `movn`, `movz` and `movk`, within the low 32 bits.
+        _ if word.is(0x1fc0_0000, 0x1280_0000) => {
+            let shift = 16 * word.field(21, 1);
+            let part = (word.field(5, 16) << shift) as i32;
+            match (word.field(29, 2), step.registers.get(destination)) {
+                (0, _) => Value::Distance(!part),
+                (2, _) => Value::Distance(part),
+                (3, Value::Distance(rest)) => Value::Distance(rest & !(0xffff << shift) | part),
+                _ => Value::Unknown,
+            }
         }
         _ => Value::Unknown,
     };
@@ -88,6 +111,13 @@ fn with_registers(step: &mut Step, word: Bits) {
     let [left, right] = [5, 16].map(|at| step.registers.get(word.field(at, 5)));
     let value = match word {
         _ if word.is(0xffe0_ffe0, 0xaa00_03e0) => right,
+        _ if word.is(0xffe0_ffe0, 0x2a00_03e0) => right.only_index(),
+        _ if word.is(0x1fe0_fc00, 0x0b00_0000)
+            && !matches!(left, Value::Address(_) | Value::Element(..))
+            && matches!(right, Value::Distance(_)) =>
+        {
+            Value::Unknown.or_offset_by_register(left, right, word.has(30))
+        }
         // `add`, with a shifted register or an extended one.
         _ if word.is(0xffe0_0000, 0x8b00_0000) => left.plus(right.shifted(word.field(10, 6))),
         _ if word.is(0xffe0_0000, 0x8b20_0000) => {
@@ -99,7 +129,7 @@ fn with_registers(step: &mut Step, word: Bits) {
         _ => Value::Unknown,
     };
     if word.is(0x7f00_0000, 0x6b00_0000) {
-        step.registers.compared = None;
+        step.registers.compare(left, None);
     }
     step.registers.set(word.field(0, 5), value);
 }
@@ -118,7 +148,7 @@ fn transfer(step: &mut Step, word: Bits) {
         let scale = if vector && word.has(23) { 4 } else { size };
         let place = match (word.has(24), word.has(21), word.field(10, 2)) {
             (true, ..) => base.plus(Value::Number(word.field(10, 12) << scale)),
-            (false, true, 0b10) => base.plus(Value::Unknown),
+            (false, true, 0b10) => base.plus(step.registers.get(word.field(16, 5)).only_index()),
             (false, false, 0b00) => base.plus(Value::Number(word.signed(&[(12, 9)]))),
             (false, false, 0b01 | 0b11) => {
                 step.registers.forget(base_register);

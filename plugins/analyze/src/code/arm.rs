@@ -150,7 +150,7 @@ fn transfer(step: &mut Step, word: Bits) -> Flow {
         let offset = match (before, by_register) {
             (false, _) => Value::Number(0),
             (true, true) if up && word.field(4, 8) == 0 => step.arm_register(word.field(0, 4)),
-            (true, true) => Value::Unknown,
+            (true, true) => step.arm_register(word.field(0, 4)).only_index(),
             (true, false) => {
                 Value::Number(if up { word.field(0, 12) } else { word.field(0, 12).wrapping_neg() })
             }
@@ -184,22 +184,33 @@ fn compute(step: &mut Step, word: Bits) -> Flow {
             width: 0,
             shift: 0,
             signed: false,
+            index: step.arm_register(right).index(),
         }));
     }
+    let (source, other) = (step.arm_register(left), step.arm_register(right));
     let half = word.join(&[(16, 4), (0, 12)]);
     let value = match word {
         _ if word.is(0x0ff0_0000, 0x0300_0000) => Value::Number(half),
         _ if word.is(0x0ff0_0000, 0x0340_0000) => step.with_top_half(register, half),
         _ if word.is(0x0fe0_0000, 0x0280_0000) => {
-            step.arm_sum(left, Value::Number(immediate), false)
+            step.arm_sum(left, Value::Number(immediate), false).or_offset(source, immediate)
         }
+        _ if word.is(0x0fe0_0000, 0x0240_0000) => source.offset_by(immediate.wrapping_neg()),
+        _ if word.is(0x0fe0_0ff0, 0x0040_0000) => {
+            Value::Unknown.or_offset_by_register(source, other, true)
+        }
+        // `and` with 255, `uxtb` and `uxth`, then `lsl` and `ror`.
+        _ if word.is(0x0fe0_0fff, 0x0200_00ff) => source.narrowed(8),
+        _ if word.is(0x0fef_0ff0, 0x06ef_0070) => other.narrowed(8 << word.field(20, 1)),
+        _ if word.is(0x0fef_0070, 0x01a0_0000) && word.field(7, 5) > 0 => other.only_index(),
+        _ if word.is(0x0fef_0070, 0x01a0_0060) => other.rotated(word.field(7, 5)),
         _ if word.is(0x0fe0_0ff0, 0x0080_0000) => {
-            step.arm_sum(left, step.arm_register(right), right == PC)
+            step.arm_sum(left, other, right == PC).or_offset_by_register(source, other, false)
         }
         _ if word.is(0x0fef_0ff0, 0x01a0_0000) => step.arm_register(right),
         // The comparisons, which have no destination.
         _ if word.is(0x0d90_0000, 0x0110_0000) => {
-            step.registers.compared = word.has(25).then_some(immediate);
+            step.registers.compare(source, word.has(25).then_some(immediate));
             return Flow::Next;
         }
         _ => Value::Unknown,

@@ -7,7 +7,9 @@ mod aarch64;
 mod arm;
 pub mod functions;
 pub mod incoming;
+mod index;
 pub mod print;
+pub mod reach;
 mod references;
 mod registers;
 mod riscv;
@@ -105,6 +107,8 @@ pub struct Instruction {
     pub formed: Option<u64>,
     /// The entries of its jump table.
     pub cases: Vec<u64>,
+    /// Each value that its `switch` can test, and where that leads. It is empty if they are not known.
+    pub case_values: Vec<(i64, u64)>,
 }
 
 impl Instruction {

@@ -11,6 +11,8 @@ use crate::image::{Architecture, Format, Image, Linkage, Region};
 /// How far around a likely x86 reference is decoded. A decoder that starts inside an instruction is
 /// back in step after a few dozen bytes.
 const MARGIN: u64 = 4096;
+/// How far from its start an x86 jump of two bytes can lead.
+const SHORT_JUMP: u64 = 130;
 /// The longest immediate that can follow a relative displacement.
 const TRAILING: u32 = 4;
 
@@ -103,11 +105,15 @@ fn likely_places(image: &Image, code: &Region, targets: &Targets) -> Result<Vec<
     let (sieve, base) = (Sieve::new(targets), image.header.base);
     let inside =
         targets.0.iter().filter(|range| range.start < code.end() && range.end > code.address);
-    let near = inside.flat_map(|range| {
-        [range.start.saturating_sub(128), range.start, range.start.saturating_add(128)]
-    });
-    let mut places: Vec<u64> =
-        near.filter(|place| (code.address..code.end()).contains(place)).collect();
+    let mut places = Vec::new();
+    for range in inside {
+        // Each of the small functions within a short jump's reach is decoded by itself.
+        let mut place = range.start.saturating_sub(SHORT_JUMP).max(code.address);
+        while place < range.end.saturating_add(SHORT_JUMP).min(code.end()) {
+            places.push(place);
+            place = stretch(image, place).end.clamp(place + 1, place + MARGIN);
+        }
+    }
     for chunk in image.source.chunks(code.file_range(), 3) {
         let chunk = chunk?;
         let start = code.address + (chunk.offset - code.offset);

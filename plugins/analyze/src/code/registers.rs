@@ -1,5 +1,7 @@
 //! What is known about registers: just enough to see addresses formed and jump tables indexed.
 
+use super::index::Index;
+
 /// How many instructions may lie between a range check and the jump that it guards.
 const GUARD_REACH: u8 = 12;
 
@@ -12,6 +14,8 @@ pub struct Table {
     pub width: u8,
     pub shift: u8,
     pub signed: bool,
+    /// How its index was made, if that was seen.
+    pub index: Option<Index>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -21,11 +25,15 @@ pub enum Value {
     Number(u64),
     Address(u64),
     /// This address plus some index.
-    Element(u64),
+    Element(u64, Option<Index>),
     /// What is stored at this address.
     Loaded(u64),
     /// Some entry of a table.
     Entry(Table),
+    /// Some value that has been changed as that of a `switch` is.
+    Index(Index),
+    /// A number that is trusted only as the distance between such a value and its index.
+    Distance(i32),
 }
 
 impl Value {
@@ -36,13 +44,67 @@ impl Value {
             (Address(a), Address(b) | Number(b)) | (Number(b), Address(a)) => {
                 Address(a.wrapping_add(b))
             }
-            (Element(a), Number(b)) | (Number(b), Element(a)) => Element(a.wrapping_add(b)),
+            (Element(a, index), Number(b)) | (Number(b), Element(a, index)) => {
+                Element(a.wrapping_add(b), index)
+            }
             (Entry(table), Address(b) | Number(b)) | (Address(b), Entry(table)) => {
                 Entry(Table { base: table.base.wrapping_add(b), ..table })
             }
-            (Address(a), _) | (_, Address(a)) => Element(a),
+            (Address(a), other) | (other, Address(a)) => Element(a, other.index()),
             _ => Self::Unknown,
         }
+    }
+
+    pub fn index(self) -> Option<Index> {
+        if let Self::Index(index) = self { Some(index) } else { None }
+    }
+
+    /// This value if it is an index, as after an instruction that copies, extends or scales it.
+    pub fn only_index(self) -> Self {
+        self.index().map_or(Self::Unknown, Self::Index)
+    }
+
+    /// This value plus a constant, taken for an index.
+    pub fn offset_by(self, number: u64) -> Self {
+        if number == 0 {
+            self.only_index()
+        } else {
+            Self::Index(self.index().unwrap_or(Index::PLAIN).plus(number))
+        }
+    }
+
+    /// This sum of `source` and a constant if it is known, and otherwise an index.
+    pub fn or_offset(self, source: Self, number: u64) -> Self {
+        match self {
+            Self::Address(_) | Self::Element(..) | Self::Number(_) => self,
+            _ => source.offset_by(number),
+        }
+    }
+
+    /// This sum or difference of two registers, or an index if `right` holds a constant that is too
+    /// large for an instruction.
+    pub fn or_offset_by_register(self, left: Self, right: Self, subtracts: bool) -> Self {
+        let number = match (self, right) {
+            (Self::Unknown, Self::Distance(number)) => number,
+            (Self::Unknown, Self::Number(number)) => number as i32,
+            _ => return self,
+        };
+        let number = if subtracts { number.wrapping_neg() } else { number };
+        if number.unsigned_abs() > 0xff { left.offset_by(number as u64) } else { self }
+    }
+
+    /// An index of which only the low bits are kept.
+    pub fn narrowed(self, bits: u64) -> Self {
+        self.index().map_or(Self::Unknown, |index| Self::Index(index.narrowed(bits)))
+    }
+
+    pub fn rotated(self, by: u64) -> Self {
+        self.index().unwrap_or(Index::PLAIN).rotated(by).map_or(Self::Unknown, Self::Index)
+    }
+
+    /// Whether it is wrong as soon as any path that leads here has another.
+    fn is_fragile(self) -> bool {
+        matches!(self, Self::Index(_) | Self::Distance(_))
     }
 
     pub fn shifted(self, shift: u64) -> Self {
@@ -51,7 +113,7 @@ impl Value {
             Self::Entry(table) if table.base == 0 && table.shift == 0 => {
                 Self::Entry(Table { shift: shift as u8 & 63, ..table })
             }
-            _ => Self::Unknown,
+            _ => self.only_index(),
         }
     }
 
@@ -66,8 +128,8 @@ impl Value {
     pub fn load(self, width: u64, signed: bool) -> Self {
         match self {
             Self::Address(address) if width >= 4 => Self::Loaded(address),
-            Self::Element(address) if matches!(width, 1 | 2 | 4 | 8) => {
-                Self::Entry(Table { address, base: 0, width: width as u8, shift: 0, signed })
+            Self::Element(address, index) if matches!(width, 1 | 2 | 4 | 8) => {
+                Self::Entry(Table { address, base: 0, width: width as u8, shift: 0, signed, index })
             }
             _ => Self::Unknown,
         }
@@ -79,12 +141,16 @@ pub struct Registers {
     values: [Value; 32],
     /// One bit for each of `values` that holds.
     known: u32,
-    /// The constant of the last comparison.
-    pub compared: Option<u64>,
+    /// The constant of the last comparison, and the index that it was of.
+    compared: (Option<u64>, Option<Index>),
+    /// The index of the last range check. Unoptimised code stores it, and loads it again for the jump.
+    checked: Option<Index>,
+    /// No path that has been seen leads here, so what was done to a register before is not known.
+    pub is_adrift: bool,
     /// The number of cases that the last range check lets through, and for how much longer.
     guard: Option<(u64, u8)>,
     /// A table of bytes that maps the checked value to an index in the jump table.
-    pub selector: Option<u64>,
+    pub selector: Option<Table>,
     /// How many more Thumb instructions are conditional.
     pub conditional: u8,
 }
@@ -119,25 +185,45 @@ impl Registers {
         self.known == 0 && self.guard.is_none()
     }
 
-    /// Takes what `other` knows and this does not.
-    pub fn complete(&mut self, other: &Self) {
-        let mut missing = other.known & !self.known;
-        while missing != 0 {
-            let register = missing.trailing_zeros().into();
-            self.set(register, other.get(register));
-            missing &= missing - 1;
+    /// Forgets the indexes that `other`, on another path to the same place, does not share.
+    pub fn agree(&mut self, other: Option<&Self>) {
+        for register in bits(self.known) {
+            let value = self.get(register);
+            if value.is_fragile() && other.is_none_or(|other| other.get(register) != value) {
+                self.forget(register);
+            }
         }
     }
 
+    /// Takes what `other` knows and this does not.
+    pub fn complete(&mut self, other: &Self) {
+        for register in bits(other.known & !self.known) {
+            if !other.get(register).is_fragile() {
+                self.set(register, other.get(register));
+            }
+        }
+    }
+
+    /// Notes that a value is compared, with a constant or with something else.
+    pub fn compare(&mut self, value: Value, constant: Option<u64>) {
+        self.compared = (constant, value.index());
+    }
+
     /// Notes that an index is checked to be below `limit`, or up to it.
-    pub fn limit(&mut self, limit: Option<u64>, inclusive: bool) {
+    pub fn limit(&mut self, limit: Option<u64>, inclusive: bool, index: Option<Index>) {
         self.guard = limit.map(|limit| (limit.saturating_add(inclusive.into()), GUARD_REACH));
-        self.selector = None;
+        (self.selector, self.checked) = (None, index);
     }
 
     /// Notes an unsigned branch on the last comparison.
     pub fn check(&mut self, inclusive: bool) {
-        self.limit(self.compared, inclusive);
+        self.limit(self.compared.0, inclusive, self.compared.1);
+    }
+
+    /// How the index into a table was made, unless that was done out of sight.
+    pub fn index_of(&self, table: Table) -> Option<Index> {
+        let is_in_sight = self.guard.is_some() || !self.is_adrift;
+        table.index.or(self.guard.and(self.checked)).or(is_in_sight.then_some(Index::PLAIN))
     }
 
     /// The same, for an ARM condition code of any kind.
@@ -157,4 +243,10 @@ impl Registers {
     pub fn tick(&mut self) {
         self.guard = self.guard.and_then(|(count, left)| Some((count, left.checked_sub(1)?)));
     }
+}
+
+/// The numbers of the bits that are set.
+fn bits(mask: u32) -> impl Iterator<Item = u64> {
+    let rests = std::iter::successors(Some(mask), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros().into())
 }

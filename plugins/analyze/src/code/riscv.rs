@@ -6,6 +6,7 @@ use crate::image::Architecture;
 
 const ZERO: u64 = 0;
 const RA: u64 = 1;
+const SP: u64 = 2;
 /// ra, t0 to t6 and a0 to a7.
 const VOLATILE: u32 = 0xf003_fce2;
 
@@ -19,7 +20,7 @@ pub(super) fn decode(step: &mut Step, bytes: &[u8]) -> Option<()> {
         }
         _ => compressed(step, low),
     };
-    step.registers.forget(ZERO);
+    step.registers.forget_all(1 << ZERO | 1 << SP);
     Some(())
 }
 
@@ -33,7 +34,21 @@ fn jump(step: &mut Step, link: u64, target: Target) -> Flow {
 }
 
 fn add(step: &mut Step, value: Value, immediate: u64) -> Value {
-    step.out.form(value.plus(Value::Number(immediate)))
+    step.out.form(value.plus(Value::Number(immediate))).or_offset(value, immediate)
+}
+
+/// `addiw`, whose sum is never an address.
+fn add_word(value: Value, immediate: u64) -> Value {
+    match value {
+        Value::Number(number) => Value::Number(number.wrapping_add(immediate)),
+        _ => value.offset_by(immediate),
+    }
+}
+
+fn sum(left: Value, right: Value) -> Value {
+    left.plus(right)
+        .or_offset_by_register(left, right, false)
+        .or_offset_by_register(right, left, false)
 }
 
 fn load(step: &mut Step, base: Value, offset: u64, width: u64, signed: bool) -> Value {
@@ -68,8 +83,12 @@ fn full(step: &mut Step, word: Bits) -> Flow {
         0x67 => return jump(step, register, left.plus(Value::Number(immediate)).into()),
         0x63 => {
             match (function, left, right) {
-                (6 | 7, Value::Number(last), _) => step.registers.limit(Some(last), true),
-                (6 | 7, _, Value::Number(count)) => step.registers.limit(Some(count), false),
+                (6 | 7, Value::Number(last), _) => {
+                    step.registers.limit(Some(last), true, right.index())
+                }
+                (6 | 7, _, Value::Number(count)) => {
+                    step.registers.limit(Some(count), false, left.index())
+                }
                 _ => {}
             }
             return Flow::Branch(
@@ -88,7 +107,14 @@ fn full(step: &mut Step, word: Bits) -> Flow {
         0x17 => Value::Address(step.relative(high)),
         0x37 => upper(step, high),
         0x13 if function == 0 => add(step, left, immediate),
-        0x33 if word.is(0xfe00_7000, 0) => left.plus(right),
+        0x1b if function == 0 => add_word(left, immediate),
+        // An index is scaled by a shift to the left, and loses its upper half by one there and back.
+        0x13 | 0x1b if function == 1 || function == 5 && word.field(20, 6) >= 16 => {
+            left.only_index()
+        }
+        0x13 if function == 7 && immediate == 0xff => left.narrowed(8),
+        0x33 if word.is(0xfe00_7000, 0) => sum(left, right),
+        0x3b if word.is(0xfe00_7000, 0) => sum(left, right).only_index(),
         0x13 | 0x1b | 0x2f | 0x33 | 0x3b | 0x73 => Value::Unknown,
         _ => return Flow::Next,
     };
@@ -115,7 +141,7 @@ fn compressed(step: &mut Step, half: Bits) -> Flow {
             );
         }
         (2, 4) if source == 0 => return jump(step, half.field(12, 1), current.into()),
-        (2, 4) if half.has(12) => (any, current.plus(step.registers.get(source))),
+        (2, 4) if half.has(12) => (any, sum(current, step.registers.get(source))),
         (2, 4) => (any, step.registers.get(source)),
         (0, 2) => {
             (lower_short, load(step, base, half.join(&[(5, 1), (10, 3), (6, 1)]) << 2, 4, true))
@@ -127,8 +153,16 @@ fn compressed(step: &mut Step, half: Bits) -> Flow {
         (1, 0) => (any, add(step, current, immediate)),
         (1, 2) => (any, Value::Number(immediate)),
         (1, 3) if any != 2 => (any, upper(step, immediate << 12)),
+        (1, 4) if half.field(10, 2) == 0 && immediate & 0x3f >= 16 => {
+            (upper_short, base.only_index())
+        }
+        (1, 4) if half.is(0x1c60, 0x1c20) => {
+            (upper_short, sum(base, step.registers.get(lower_short)).only_index())
+        }
         (1, 4) => (upper_short, Value::Unknown),
-        (1, 1) | (2, 0 | 2 | 3) => (any, Value::Unknown),
+        (1, 1) => (any, add_word(current, immediate)),
+        (2, 0) => (any, current.only_index()),
+        (2, 2 | 3) => (any, Value::Unknown),
         _ => return Flow::Next,
     };
     step.registers.set(register, value);

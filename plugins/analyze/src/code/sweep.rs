@@ -25,8 +25,8 @@ pub struct Sweep<'a> {
     block: Rc<Chunk>,
     thumb: bool,
     registers: Registers,
-    /// The registers at the branches that lead further on, by their target.
-    waiting: BTreeMap<u64, Box<Registers>>,
+    /// The registers at the branches that lead further on, by their target, if any is known.
+    waiting: BTreeMap<u64, Option<Box<Registers>>>,
     /// The furthest place in the scope that a branch leads to.
     reach: u64,
     falls_in: bool,
@@ -76,22 +76,40 @@ impl<'a> Sweep<'a> {
 
     /// Takes up the registers of a branch that leads here.
     fn arrive(&mut self) {
+        let mut is_reached = self.falls_in;
         while let Some(branch) =
             self.waiting.first_entry().filter(|branch| *branch.key() <= self.position)
         {
             match branch.remove_entry() {
-                (target, _) if target < self.position => {}
-                (_, registers) if self.falls_in => self.registers.complete(&registers),
-                (_, registers) => self.registers = *registers,
+                (target, _) if target < self.position => continue,
+                (_, Some(registers)) if !self.falls_in => self.registers = *registers,
+                (_, registers) => {
+                    self.registers.agree(registers.as_deref());
+                    self.registers.is_adrift = false;
+                    registers.iter().for_each(|registers| self.registers.complete(registers));
+                }
             }
+            is_reached = true;
+        }
+        if !is_reached {
+            self.registers.agree(None);
+            self.registers.is_adrift = true;
         }
     }
 
     fn branch_to(&mut self, target: u64) {
         if (self.position..self.scope.end).contains(&target) {
             self.reach = self.reach.max(target);
-            if !self.registers.is_empty() && self.waiting.len() < MAX_WAITING {
-                self.waiting.entry(target).or_insert_with(|| Box::new(self.registers.clone()));
+            let (is_full, now) = (self.waiting.len() >= MAX_WAITING, &self.registers);
+            match self.waiting.get_mut(&target) {
+                Some(Some(earlier)) => earlier.agree(Some(now)),
+                Some(earlier) if !now.is_empty() => {
+                    earlier.insert(Box::new(now.clone())).agree(None)
+                }
+                None if !is_full => drop(
+                    self.waiting.insert(target, (!now.is_empty()).then(|| Box::new(now.clone()))),
+                ),
+                _ => {}
             }
         }
     }
@@ -126,7 +144,7 @@ impl<'a> Sweep<'a> {
                 .take(count.unwrap_or(0) as usize)
                 .collect();
         }
-        let selector = self.registers.selector.take().zip(count);
+        let selector = self.registers.selector.take().map(|bytes| bytes.address).zip(count);
         if let Some((selector, length)) = selector {
             count = image.bytes(selector, length).iter().max().map(|&last| u64::from(last) + 1);
         }
@@ -148,12 +166,36 @@ impl<'a> Sweep<'a> {
             place += width;
         }
         if !cases.is_empty() {
-            self.mark_data(table.address, place - table.address, table.width);
+            // A table of an odd number of bytes has one more, to keep Thumb code aligned.
+            let size =
+                (place - table.address).next_multiple_of(image.header.architecture.alignment());
+            self.mark_data(table.address, size, table.width);
             if let Some((selector, length)) = selector {
                 self.mark_data(selector, length, 4);
             }
         }
         cases
+    }
+
+    /// Each value that a `switch` can test, and its case. A table of bytes may choose the entry.
+    fn case_values(
+        &self,
+        table: Table,
+        selector: Option<(Table, u64)>,
+        cases: &[u64],
+    ) -> Vec<(i64, u64)> {
+        let (table, targets) = match selector.filter(|&(_, count)| count <= MAX_CASES) {
+            Some((bytes, count)) => {
+                let entries = self.image.bytes(bytes.address, count).iter();
+                (
+                    bytes,
+                    entries.map_while(|&entry| cases.get(usize::from(entry)).copied()).collect(),
+                )
+            }
+            None => (table, cases.to_vec()),
+        };
+        let index = self.registers.index_of(table);
+        index.map(|index| index.values(targets.len()).zip(targets).collect()).unwrap_or_default()
     }
 
     fn follow(&mut self, instruction: &mut Instruction) {
@@ -163,7 +205,9 @@ impl<'a> Sweep<'a> {
         match instruction.flow {
             Flow::Branch(target) | Flow::Jump(Target::Direct(target)) => self.branch_to(target),
             Flow::Jump(Target::Table(table)) => {
+                let selector = self.registers.selector.zip(self.registers.case_count());
                 instruction.cases = self.cases(table);
+                instruction.case_values = self.case_values(table, selector, &instruction.cases);
                 instruction.cases.iter().for_each(|&case| self.branch_to(case));
             }
             Flow::Return | Flow::Jump(_) => {

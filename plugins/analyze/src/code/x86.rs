@@ -13,6 +13,7 @@ use crate::image::{Architecture, Format, Image};
 const EAX: u64 = 0;
 const EDX: u64 = 2;
 pub const EBX: u64 = 3;
+const ESP: u64 = 4;
 /// The registers that a call may change, by their number.
 const VOLATILE: u32 = 0b1111_0000_0111;
 const VOLATILE_SYSTEM_V: u32 = VOLATILE | 0b1100_0000;
@@ -67,7 +68,7 @@ impl X86<'_, '_> {
     fn wrapped(&self, value: Value) -> Value {
         match value {
             Value::Address(at) if !self.wide => Value::Address(at & 0xffff_ffff),
-            Value::Element(at) if !self.wide => Value::Element(at & 0xffff_ffff),
+            Value::Element(at, index) if !self.wide => Value::Element(at & 0xffff_ffff, index),
             other => other,
         }
     }
@@ -99,20 +100,20 @@ impl X86<'_, '_> {
             match (index, self.register(index)) {
                 (Register::None, _) => place,
                 (_, Value::Entry(bytes)) if scaled && bytes.width == 1 => {
-                    self.step.registers.selector = Some(bytes.address);
-                    indexed(place)
+                    self.step.registers.selector = Some(bytes);
+                    indexed(place, Value::Unknown)
                 }
                 (_, value @ (Value::Address(_) | Value::Entry(_))) if !scaled => match place {
                     Value::Unknown if matches!(value, Value::Address(_)) => {
-                        value.plus(place).plus(constant)
+                        value.plus(from).plus(constant)
                     }
                     _ => place.plus(value),
                 },
-                _ => indexed(place),
+                (_, value) => indexed(place, value),
             }
         };
         self.place = self.wrapped(self.place);
-        if let (Value::Address(address) | Value::Element(address), true) = (self.place, shown) {
+        if let (Value::Address(address) | Value::Element(address, _), true) = (self.place, shown) {
             match decoded.mnemonic() {
                 Mnemonic::Lea => self.step.out.formed = Some(address),
                 _ if operand == 0 && self.writes_first() => {
@@ -194,7 +195,7 @@ impl X86<'_, '_> {
         }
         let system_v = self.wide && image.header.format != Format::Pe;
         self.step.registers.forget_all(if system_v { VOLATILE_SYSTEM_V } else { VOLATILE });
-        self.step.registers.limit(None, false);
+        self.step.registers.limit(None, false, None);
         Flow::Call(target)
     }
 
@@ -211,22 +212,60 @@ impl X86<'_, '_> {
             self.step.out.form(self.operand(last));
         }
         let value = match decoded.mnemonic() {
-            M::Lea => self.place,
+            M::Lea => match (
+                decoded.memory_base(),
+                decoded.memory_index(),
+                decoded.memory_displacement64(),
+            ) {
+                (Register::None, index, 0) => self.register(index).only_index(),
+                (base, Register::None, distance)
+                    if number(base).is_some_and(|base| base != ESP) =>
+                {
+                    self.place.or_offset(self.register(base), distance)
+                }
+                _ => self.place,
+            },
+            M::Movzx if self.operand(1).index().is_some() => {
+                self.operand(1).narrowed(8 * decoded.op1_register().size() as u64)
+            }
             M::Mov | M::Movzx if immediate.is_none() || self.step.out.formed.is_some() => {
                 self.operand(1)
             }
             M::Movsx | M::Movsxd => self.operand(1).sign_extended(),
-            M::Add => self.wrapped(self.operand(0).plus(self.operand(1))),
+            M::Add => match (self.operand(0), self.operand(1)) {
+                (left, right @ Value::Number(number)) => {
+                    self.wrapped(left.plus(right)).or_offset(left, number)
+                }
+                (left, right) => self.wrapped(left.plus(right)),
+            },
+            M::Inc => self.operand(0).offset_by(1),
+            M::Dec => self.operand(0).offset_by(u64::MAX),
+            M::Shl | M::Sal => self.operand(0).only_index(),
+            M::And if let Some(mask @ (0xff | 0xffff)) = immediate => {
+                self.operand(0).narrowed(mask.count_ones().into())
+            }
+            M::Ror | M::Rorx | M::Rol if let Some(by) = immediate => {
+                let bits = 8 * decoded.op0_register().size() as u64;
+                self.operand(last - 1).rotated(if decoded.mnemonic() == M::Rol {
+                    bits.wrapping_sub(by)
+                } else {
+                    by
+                })
+            }
             M::Pop if !self.wide && self.follows_call_to_self() => {
                 Value::Address(self.step.out.address)
             }
             M::Cmp | M::Sub => {
-                self.step.registers.compared = immediate;
-                // Whatever is compared is an index, even if it came out of a table.
-                if decoded.mnemonic() == M::Cmp && !matches!(self.operand(0), Value::Entry(_)) {
-                    return;
+                let left = self.operand(0);
+                self.step
+                    .registers
+                    .compare(left.narrowed(8 * decoded.op0_register().size() as u64), immediate);
+                match (decoded.mnemonic(), immediate) {
+                    // Whatever is compared is an index, even if it came out of a table.
+                    (M::Cmp, _) if !matches!(left, Value::Entry(_)) => return,
+                    (M::Sub, Some(number)) => left.offset_by(number.wrapping_neg()),
+                    _ => Value::Unknown,
                 }
-                Value::Unknown
             }
             M::Cdqe => {
                 return self.step.registers.set(EAX, self.step.registers.get(EAX).sign_extended());
@@ -246,7 +285,8 @@ impl X86<'_, '_> {
         if let Some(register) = number(decoded.op0_register())
             && self.writes_first()
         {
-            self.step.registers.set(register, value);
+            let is_stack = register == ESP && value.index().is_some();
+            self.step.registers.set(register, if is_stack { Value::Unknown } else { value });
         }
     }
 
@@ -255,9 +295,9 @@ impl X86<'_, '_> {
     }
 }
 
-fn indexed(place: Value) -> Value {
+fn indexed(place: Value, index: Value) -> Value {
     match place {
-        Value::Address(at) | Value::Element(at) => Value::Element(at),
+        Value::Address(at) | Value::Element(at, _) => Value::Element(at, index.index()),
         _ => Value::Unknown,
     }
 }

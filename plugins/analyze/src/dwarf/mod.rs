@@ -53,7 +53,7 @@ pub struct Summary {
 impl Debug {
     pub fn open(image: &Image) -> Result<Self> {
         let source = image.source;
-        if image.debug_section("info").is_none() {
+        if image.debug_sections("info").next().is_none() {
             return Err(Error::NotFound(format!(
                 "{} has no DWARF debugging information. If that is in a separate file (.debug, or \
                  inside a .dSYM), analyse that one. PDB files are not read.",
@@ -61,13 +61,28 @@ impl Debug {
             )));
         }
         let load = |id: SectionId| {
-            let section =
-                image.debug_section(&id.name()[".debug_".len()..]).filter(|_| USED.contains(&id));
-            Ok::<_, Error>(Reader::new(
-                section.map_or(&[], |section| image.debug_data(section)),
-                image.dwarf_endian(),
-            ))
+            let sections =
+                image.debug_sections(&id.name()[".debug_".len()..]).filter(|_| USED.contains(&id));
+            // In an object file, each type unit is in a section of its own. Sections that share bytes
+            // must not multiply the work.
+            let mut room = source.size();
+            let parts = sections.enumerate().take_while(|(index, section)| {
+                let left = room.checked_sub(section.file_size);
+                room = left.unwrap_or_default();
+                *index == 0
+                    || left.is_some() && matches!(id, SectionId::DebugInfo | SectionId::DebugTypes)
+            });
+            let parts: Vec<&'static [u8]> =
+                parts.map(|(_, section)| image.debug_data(section)).collect();
+            let data = if let [only] = parts[..] { only } else { &*parts.concat().leak() };
+            Ok::<_, Error>(Reader::new(data, image.dwarf_endian()))
         };
+        if [".gnu_debugaltlink", ".debug_sup"]
+            .iter()
+            .any(|name| image.layout.section_named(name).is_some())
+        {
+            source.warn("some names and types are in a supplementary file, which is not read");
+        }
         let dwarf = gimli::Dwarf::load(load)?;
         let (mut units, mut type_units) = (dwarf.units(), dwarf.type_units());
         let mut headers: Vec<_> =
@@ -77,7 +92,12 @@ impl Debug {
     }
 
     fn parse(&self, index: usize) -> Option<Unit> {
-        self.source.salvage(WHAT, self.dwarf.unit(self.headers[index]))
+        let unit = self.source.salvage(WHAT, self.dwarf.unit(self.headers[index]))?;
+        if unit.dwo_id.is_some() {
+            self.source
+                .warn("the DWARF is split: names and types are in .dwo files, which are not read");
+        }
+        Some(unit)
     }
 
     fn units(&self) -> impl Iterator<Item = (usize, Unit)> {

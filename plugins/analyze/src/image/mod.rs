@@ -4,8 +4,10 @@
 //! warning and whatever could be read.
 
 mod architecture;
+mod compression;
 mod eh_frame;
 mod elf;
+mod go;
 mod layout;
 pub mod macho;
 pub mod pe;
@@ -160,9 +162,13 @@ trait Tables {
         None
     }
 
-    /// The contents of a section of debugging information.
+    /// The contents of a section of debugging information, uncompressed.
     fn debug_data(&self, image: &Image, section: &Region) -> &'static [u8] {
-        image.source.table(&section.name, section.offset, section.file_size)
+        let stored = image.source.table(&section.name, section.offset, section.file_size);
+        if !section.name.contains("zdebug_") {
+            return stored;
+        }
+        image.source.salvage(&section.name, compression::expand_zdebug(stored)).unwrap_or_default()
     }
 }
 
@@ -272,15 +278,17 @@ impl Image {
         self.tables.offset_table()
     }
 
-    /// The DWARF section `.debug_<name>`, as this format spells it.
-    pub fn debug_section(&self, name: &str) -> Option<&Region> {
+    /// The DWARF sections `.debug_<name>`, as this format spells it. An object file may have several.
+    pub fn debug_sections(&self, name: &str) -> impl Iterator<Item = &Region> + use<'_> {
         // Mach-O cuts a name at 16 bytes.
-        let names =
-            [format!(".debug_{name}"), format!(".zdebug_{name}"), format!("__debug_{name:.8}")];
-        names
-            .iter()
-            .find_map(|name| self.layout.section_named(name))
-            .filter(|section| section.file_size > 0)
+        let names = [
+            format!(".debug_{name}"),
+            format!(".zdebug_{name}"),
+            format!("__debug_{name:.8}"),
+            format!("__zdebug_{name:.7}"),
+        ];
+        let stored = self.layout.sections.iter().filter(|section| section.file_size > 0);
+        stored.filter(move |section| names.iter().any(|name| name == section.short_name()))
     }
 
     pub fn debug_data(&self, section: &Region) -> &'static [u8] {
@@ -288,7 +296,11 @@ impl Image {
     }
 
     pub fn symbols(&self) -> &Symbols {
-        self.symbols.get_or_init(|| Symbols::new(self.source, self.tables.symbols(self)))
+        self.symbols.get_or_init(|| {
+            let mut symbols = self.tables.symbols(self);
+            go::add_symbols(self, &mut symbols);
+            Symbols::new(self.source, symbols)
+        })
     }
 
     /// In order of address.

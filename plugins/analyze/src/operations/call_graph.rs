@@ -7,7 +7,8 @@ use toolcell_sdk::prelude::*;
 use super::functions::require_function;
 use crate::arguments::{Direction, Request, bounded};
 use crate::code::incoming::incoming;
-use crate::code::{Flow, Target, Use, sweep};
+use crate::code::reach::Reach;
+use crate::code::{Flow, Target, Use};
 use crate::listing::Listing;
 use crate::program::Program;
 
@@ -47,6 +48,7 @@ pub fn call_graph(request: &Request) -> Result<String> {
     let upward = request.direction == Some(Direction::Callers);
     let root = if is_slot && upward { address } else { require_function(&program, address)?.start };
     let (mut graph, mut frontier, mut seen) = (BTreeMap::new(), vec![root], BTreeSet::new());
+    let mut reach = Reach::new(&program);
     for level in 0..depth {
         if graph.len() + frontier.len() > MAX_FUNCTIONS {
             request.source.warn(format!(
@@ -60,10 +62,9 @@ pub fn call_graph(request: &Request) -> Result<String> {
         if upward {
             add_callers(&program, &frontier, &mut graph, &mut seen)?;
         } else {
-            graph
-                .iter_mut()
-                .filter(|(_, node)| node.depth == level)
-                .for_each(|(&start, node)| add_callees(&program, start, node, &mut seen));
+            graph.iter_mut().filter(|(_, node)| node.depth == level).for_each(|(&start, node)| {
+                add_callees(&program, &mut reach, start, node, &mut seen)
+            });
         }
         let reached =
             frontier.iter().flat_map(|start| &graph[start].neighbours).map(|edge| edge.to);
@@ -109,14 +110,19 @@ pub fn call_graph(request: &Request) -> Result<String> {
     Ok(listing.finish("rows"))
 }
 
-fn add_callees(program: &Program, start: u64, node: &mut Node, seen: &mut BTreeSet<(u64, u64)>) {
-    let image = &program.image;
+fn add_callees(
+    program: &Program,
+    reach: &mut Reach,
+    start: u64,
+    node: &mut Node,
+    seen: &mut BTreeSet<(u64, u64)>,
+) {
     let Some(function) =
         program.function_around(start).filter(|_| program.stub_around(start).is_none())
     else {
         return;
     };
-    for instruction in sweep::instructions(image, start..function.range().end) {
+    for instruction in reach.from(&function, start) {
         let (target, is_jump) = match instruction.flow {
             Flow::Call(target) => (target, false),
             Flow::Jump(target) => (target, true),
@@ -131,7 +137,10 @@ fn add_callees(program: &Program, start: u64, node: &mut Node, seen: &mut BTreeS
                 .unwrap_or(to),
             Target::Slot(slot) => bound_inside(program, slot).unwrap_or(slot),
             Target::Table(_) | Target::Unknown => {
-                node.indirect += usize::from(!is_jump);
+                // From the middle of a function, a jump that is not resolved may hide calls.
+                node.indirect += usize::from(
+                    !is_jump || start != function.start && instruction.cases.is_empty(),
+                );
                 continue;
             }
         };
@@ -152,7 +161,15 @@ fn add_callers(
     graph: &mut BTreeMap<u64, Node>,
     seen: &mut BTreeSet<(u64, u64)>,
 ) -> Result<()> {
-    for reference in incoming(program, frontier.iter().map(|&start| start..start + 1).collect())? {
+    // The cold part of a function is entered at each of its blocks.
+    let entries = |&start: &u64| {
+        let is_cold = program.symbol_at(start).is_some_and(|name| name.contains(".cold"));
+        let cold = is_cold.then(|| program.function_around(start)).flatten();
+        start..cold.map_or(0, |function| function.range().end).max(start + 1)
+    };
+    for mut reference in incoming(program, frontier.iter().map(entries).collect())? {
+        let below = &frontier[..frontier.partition_point(|&start| start <= reference.target)];
+        reference.target = below.last().copied().unwrap_or(reference.target);
         let Some((_, kind @ (Use::Call | Use::Jump))) = reference.code else { continue };
         let caller = program
             .function_around(reference.address)

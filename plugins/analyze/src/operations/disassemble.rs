@@ -43,8 +43,7 @@ pub fn disassemble(request: &Request) -> Result<String> {
         .source
         .salvage("the notes", notes.map_err(|error| error.message().to_owned()))
         .unwrap_or_default();
-    let (mut page, mut next, mut cases) =
-        (listing::page(), start, BTreeMap::<u64, Vec<usize>>::new());
+    let (mut page, mut next, mut cases) = (listing::page(), start, case_labels(&instructions));
     for (instruction, assembly) in instructions.iter().zip(print::texts(image, &instructions)?) {
         let address = instruction.address;
         // Padding belongs to no function, which only a search of all the code could tell.
@@ -66,9 +65,9 @@ pub fn disassemble(request: &Request) -> Result<String> {
             );
         }
         line += &assembly;
-        let own_cases = cases
-            .remove(&address)
-            .map(|indexes| format!("case {}", some_of(indexes.iter().map(usize::to_string))));
+        let own_cases = cases.remove(&address).map(|(word, numbers)| {
+            format!("{word} {}", some_of(numbers.iter().map(i64::to_string)))
+        });
         for remark in own_cases
             .into_iter()
             .chain(remarks(&program, instruction))
@@ -79,11 +78,6 @@ pub fn disassemble(request: &Request) -> Result<String> {
         if !page.push(&line) {
             break;
         }
-        instruction
-            .cases
-            .iter()
-            .enumerate()
-            .for_each(|(index, &case)| cases.entry(case).or_default().push(index));
         next = instruction.end();
     }
     let function = program
@@ -98,6 +92,23 @@ pub fn disassemble(request: &Request) -> Result<String> {
         }
         None => format!("[next: va={next:#x}]"),
     }))
+}
+
+/// For each target of a jump table, what its numbers are and the numbers that lead to it.
+fn case_labels(instructions: &[Instruction]) -> BTreeMap<u64, (&'static str, Vec<i64>)> {
+    let mut labels = BTreeMap::new();
+    for instruction in instructions {
+        let mut label = |word, (number, target): (i64, u64)| {
+            labels.entry(target).or_insert((word, Vec::new())).1.push(number)
+        };
+        match &instruction.case_values[..] {
+            [] => (0..)
+                .zip(instruction.cases.iter().copied())
+                .for_each(|entry| label("table entry", entry)),
+            values => values.iter().for_each(|&case| label("case", case)),
+        }
+    }
+    labels
 }
 
 /// The names of what an instruction refers to.

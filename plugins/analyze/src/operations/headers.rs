@@ -48,7 +48,7 @@ fn summary(image: &Image) -> String {
     facts.extend(header.entry.map(|entry| ("entry point", format!("{entry:#x}"))));
     facts.extend(image.facts().into_iter().take(NAMES_SHOWN));
     facts.push(("libraries", some_of(image.libraries())));
-    if image.debug_section("info").is_some() {
+    if image.debug_sections("info").next().is_some() {
         facts.push(("debugging information", "DWARF".to_owned()));
     }
     facts.extend(overlay(image).map(|start| ("overlay", format!("at offset {start:#x}"))));

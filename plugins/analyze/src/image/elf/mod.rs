@@ -1,5 +1,6 @@
 //! ELF: programs, shared libraries and object files, with or without section headers.
 
+mod debug_relocations;
 mod facts;
 mod relocations;
 mod symbols;
@@ -10,15 +11,13 @@ use object::read::elf::{
 use object::{Endian, Endianness, elf};
 use toolcell_sdk::Result;
 
+use super::compression::{self, Method};
 use super::{
     Access, Architecture, Extent, Facts, Format, Header, Image, Import, Layout, Linkage, Region,
     Relocation, Symbol, Tables, Unwind, eh_frame, sign_extend,
 };
 use crate::source::Source;
 use crate::text;
-
-/// The most that one compressed section may expand to.
-const MAX_INFLATED: usize = 512 << 20;
 
 /// A 32-bit or a 64-bit file header.
 trait Class: FileHeader<Endian = Endianness> + 'static {}
@@ -207,16 +206,28 @@ impl<C: Class> Elf<C> {
     fn contents(&self, section: &C::SectionHeader, name: &str) -> Option<&'static [u8]> {
         let (source, endian) = (self.source, self.endian);
         let (offset, size) = section.file_range(endian)?;
-        let packed = match source.salvage(name, section.compression(endian, source))? {
-            Some((header, offset, size)) if header.ch_type(endian) == elf::ELFCOMPRESS_ZLIB => {
-                source.table(name, offset, size)
+        let data = match source.salvage(name, section.compression(endian, source))? {
+            Some((header, offset, size)) => {
+                let method = match header.ch_type(endian) {
+                    elf::ELFCOMPRESS_ZLIB => Method::Zlib,
+                    elf::ELFCOMPRESS_ZSTD => Method::Zstd,
+                    other => source.salvage(
+                        name,
+                        Err(format!("its compression, type {other}, is not known")),
+                    )?,
+                };
+                compression::expand(
+                    method,
+                    source.table(name, offset, size),
+                    header.ch_size(endian).into(),
+                )
             }
-            Some(_) => source.salvage(name, Err("only zlib compression is supported"))?,
-            None if name.starts_with(".zdebug") => source.table(name, offset, size).get(12..)?,
-            None => return Some(source.table(name, offset, size)),
+            None if name.starts_with(".zdebug") => {
+                compression::expand_zdebug(source.table(name, offset, size))
+            }
+            None => Ok(source.table(name, offset, size)),
         };
-        let data = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(packed, MAX_INFLATED);
-        Some(source.salvage(name, data)?.leak())
+        source.salvage(name, data)
     }
 }
 

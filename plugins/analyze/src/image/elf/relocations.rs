@@ -1,7 +1,7 @@
 //! ELF relocations: the loader's in a linked file, and the linker's in an object file.
 
+use object::elf;
 use object::read::elf::{Crel, RelrIterator, SectionHeader};
-use object::{Endian, elf};
 
 use super::{Class, Elf};
 use crate::image::{Architecture, Image, Relocation, sign_extend};
@@ -11,23 +11,24 @@ const DT_RELRSZ: i64 = 35;
 const DT_RELR: i64 = 36;
 
 /// A table of relocations. One without addends keeps them in the places themselves.
-struct Table {
+pub(super) struct Table {
     data: &'static [u8],
-    has_addends: bool,
+    pub has_addends: bool,
 }
 
 impl<C: Class> Elf<C> {
-    fn rows(&self, table: &Table) -> impl Iterator<Item = Crel> + use<C> {
-        let endian = self.endian;
+    pub(super) fn rows(&self, table: &Table) -> impl Iterator<Item = Crel> + use<C> {
+        let (endian, is_mips64el) = (self.endian, self.header.is_mips64el(self.endian));
         let (with, without) =
             if table.has_addends { (table.data, &[][..]) } else { (&[][..], table.data) };
-        let with =
-            records::<C::Rela>(with).iter().map(move |row| Crel::from_rela(row, endian, false));
+        let with = records::<C::Rela>(with)
+            .iter()
+            .map(move |row| Crel::from_rela(row, endian, is_mips64el));
         with.chain(records::<C::Rel>(without).iter().map(move |row| Crel::from_rel(row, endian)))
     }
 
     /// The relocation sections whose index of the section that they apply to is `wanted`.
-    fn section_tables(&self, wanted: impl Fn(usize) -> bool) -> Vec<(usize, Table)> {
+    pub(super) fn section_tables(&self, wanted: impl Fn(usize) -> bool) -> Vec<(usize, Table)> {
         // Tables that share bytes must not multiply the work.
         let mut room = self.source.size();
         let table = |section: &C::SectionHeader| {
@@ -159,44 +160,5 @@ impl<C: Class> Elf<C> {
             }
         }
         found
-    }
-
-    /// Fills in the offsets and addresses that an object file's debugging section leaves open.
-    pub(super) fn link_debug_data(
-        &self,
-        image: &Image,
-        index: usize,
-        data: &[u8],
-    ) -> &'static [u8] {
-        let data = data.to_vec().leak();
-        let Some(symbols) = self.linked_table(image) else { return data };
-        for (_, table) in self.section_tables(|subject| subject == index) {
-            for row in self.rows(&table) {
-                let width = match (image.header.architecture, row.r_type) {
-                    (Architecture::X64, elf::R_X86_64_64)
-                    | (Architecture::Aarch64, elf::R_AARCH64_ABS64)
-                    | (Architecture::Riscv64, elf::R_RISCV_64) => 8,
-                    (Architecture::X64, elf::R_X86_64_32)
-                    | (Architecture::X86, elf::R_386_32)
-                    | (Architecture::Arm, elf::R_ARM_ABS32)
-                    | (Architecture::Aarch64, elf::R_AARCH64_ABS32)
-                    | (Architecture::Riscv32 | Architecture::Riscv64, elf::R_RISCV_32) => 4,
-                    _ => continue,
-                };
-                let symbol =
-                    symbols.entries.get(row.r_sym as usize).and_then(|entry| self.address(entry));
-                let place =
-                    data.get_mut(row.r_offset as usize..).and_then(|rest| rest.get_mut(..width));
-                if let (Some(symbol), Some(place)) = (symbol, place) {
-                    let addend =
-                        if table.has_addends { row.r_addend as u64 } else { image.decode(place) };
-                    place.copy_from_slice(&symbol.wrapping_add(addend).to_le_bytes()[..width]);
-                    if self.endian.is_big_endian() {
-                        place.reverse();
-                    }
-                }
-            }
-        }
-        data
     }
 }
