@@ -91,12 +91,16 @@ impl Unpacker {
         )))
     }
 
+    /// Refuses a member by its name, which a zip tells before anything is staged.
+    pub fn check_name(&self, name: &str) -> Result<()> {
+        self.path_of(name).map(drop).map_err(|error| about(name, error))
+    }
+
     /// Stages one member, or skips it if policy refuses it.
     pub fn add(&mut self, Member { name, attributes, body }: Member) -> Result<()> {
         self.entries += 1;
         self.spend(if let Body::File { size: Some(size), .. } = body { size } else { 0 })?;
-        let within = |error: Error| error.within(format!("entry {:?}", abridged(&name)));
-        let path = self.path_of(&name).map_err(within)?;
+        let path = self.path_of(&name).map_err(|error| about(&name, error))?;
         let replaced = self.replaced;
         match self.place(&path, attributes, body) {
             // Once the file in its place has been removed, to skip it would lose that file.
@@ -104,7 +108,7 @@ impl Unpacker {
                 self.refused.add(path, reason);
                 Ok(())
             }
-            placed => placed.map_err(within),
+            placed => placed.map_err(|error| about(&name, error)),
         }
     }
 
@@ -279,10 +283,8 @@ impl Unpacker {
     }
 }
 
-/// A name, cut if it is too long for a message.
-fn abridged(name: &str) -> String {
-    match name.split_at(name.floor_char_boundary(200)) {
-        (whole, "") => whole.to_owned(),
-        (start, _) => format!("{start}…"),
-    }
+/// An error with the name of its member in front, cut if it is long.
+fn about(name: &str, error: Error) -> Error {
+    let (start, rest) = name.split_at(name.floor_char_boundary(200));
+    error.within(format!("entry {start:?}{}", if rest.is_empty() { "" } else { "…" }))
 }

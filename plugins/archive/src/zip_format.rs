@@ -71,6 +71,10 @@ pub fn unpack(file: fs::File, unpacker: &mut Unpacker) -> Result<()> {
     })?;
     let stated = zip.decompressed_size().unwrap_or(0);
     unpacker.check_caps(zip.len() as u64, stated.try_into().unwrap_or(u64::MAX))?;
+    // Other names are judged once they are decoded: a byte of a character can look like a backslash.
+    zip.file_names()
+        .filter(|name| name.is_ascii())
+        .try_for_each(|name| unpacker.check_name(name))?;
     let charset = legacy_charset(&mut zip)?;
     for index in 0..zip.len() {
         let entry = zip.by_index_raw(index).map_err(explain)?;
