@@ -1,5 +1,6 @@
 //! One file for each subcommand.
 
+pub mod allow;
 pub mod call;
 pub mod check;
 pub mod completions;

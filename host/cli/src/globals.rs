@@ -3,9 +3,9 @@
 pub mod effects;
 
 use std::ffi::OsString;
-use std::path::{PathBuf, absolute};
+use std::path::{Path, PathBuf, absolute};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
@@ -21,6 +21,9 @@ pub struct Globals {
     /// The project directory [default: the client's first root, else the current directory]
     #[arg(long, global = true, value_name = "DIR")]
     pub workspace: Option<PathBuf>,
+    /// A further directory that tools may use like the workspace; may be repeated
+    #[arg(long, global = true, value_name = "DIR")]
+    pub add_dir: Vec<PathBuf>,
     /// Which tools exist, such as `coding` or `core+ssh` [default: the registry's, `core`]
     #[arg(long, global = true, env = "TOOLCELL_PROFILE", value_name = "P")]
     pub profile: Option<String>,
@@ -83,6 +86,7 @@ impl Globals {
             ceilings: self.ceiling.iter().map(absolute).collect::<Result<_, _>>()?,
             tools: named_or(&self.tools_dir, "tools")?,
             others: usual.into_iter().flatten().collect(),
+            added: self.add_dir.iter().map(|path| added_directory(path)).collect::<Result<_>>()?,
             config,
             state,
             cache,
@@ -108,4 +112,14 @@ impl Globals {
         })?;
         Ok(Session::open(&host, client, self.profile.as_deref()).await?)
     }
+}
+
+/// An `--add-dir` as a registry would spell it.
+fn added_directory(path: &Path) -> Result<String> {
+    let (flag, real) =
+        (format!("--add-dir {}", path.display()), toolcell_fs::real_path(&absolute(path)?));
+    ensure!(real.is_dir(), "{flag} is not a directory");
+    let entry = real.to_str().with_context(|| format!("{flag} has a path that is not UTF-8"))?;
+    toolcell_policy::Places::check(entry).map_err(|fault| anyhow!("{flag}: {fault}"))?;
+    Ok(entry.to_owned())
 }

@@ -13,7 +13,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
-    call, check, completions, doctor, explain, install, log, plugin, serve, token, tools,
+    allow, call, check, completions, doctor, explain, install, log, plugin, serve, token, tools,
 };
 use globals::Globals;
 use toolcell_runtime::{compiler, native};
@@ -44,6 +44,8 @@ enum Command {
     Check(check::Check),
     /// Show a tool's effective grant, and where each rule comes from.
     Explain(explain::Explain),
+    /// Let the tools read or write a path, reach a host, or pass on a variable.
+    Allow(allow::Allow),
     /// Write, examine and install custom plugins.
     #[command(subcommand)]
     Plugin(plugin::Plugin),
@@ -88,6 +90,7 @@ fn run(Cli { serve, globals, command }: Cli) -> ExitCode {
             Command::Tools(tools) => tools.run(&globals).await,
             Command::Check(check) => check.run(&globals).await,
             Command::Explain(explain) => explain.run(&globals).await,
+            Command::Allow(allow) => allow.run(&globals).await,
             Command::Plugin(plugin) => plugin.run(&globals).await,
             Command::Log(log) => log.run(&globals),
             Command::Install(install) => install.run(&globals).await,

@@ -23,7 +23,8 @@ pub enum AllowanceKind {
 }
 
 impl AllowanceKind {
-    const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Host, Self::Env];
+    /// Every kind.
+    pub const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Host, Self::Env];
 
     /// Its key in an `[[allow]]` table, which is also its word on the command line.
     pub fn name(self) -> &'static str {

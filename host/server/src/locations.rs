@@ -33,6 +33,8 @@ pub struct Locations {
     pub cache: PathBuf,
     /// Directories that a toolcell started with other options would use.
     pub others: Vec<PathBuf>,
+    /// Each `--add-dir`, with its links resolved.
+    pub added: Vec<String>,
 }
 
 impl Locations {
@@ -42,7 +44,7 @@ impl Locations {
     }
 
     /// What rules refer to, given the files that links in the custom-tool directory lead to.
-    pub(crate) fn places(&self, workspace: &Path, plugin_files: &[PathBuf]) -> Places {
+    pub fn places(&self, workspace: &Path, plugin_files: &[PathBuf]) -> Places {
         let own = [&self.config, &self.registry, &self.tools, &self.state, &self.cache];
         let own = own.into_iter().chain(&self.ceilings).chain(&self.others).chain(plugin_files);
         let own: Vec<&Path> = own.map(PathBuf::as_path).chain([Self::system_ceiling()]).collect();

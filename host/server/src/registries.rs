@@ -78,7 +78,7 @@ impl Files {
                 .into_iter()
                 .chain(named)
                 .collect(),
-            added_directories: Vec::new(),
+            added_directories: locations.added.clone(),
         }
     }
 
