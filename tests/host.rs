@@ -1,6 +1,7 @@
 //! The host itself: protocol, policy, the file gate, limits, custom plugins and the admin's commands.
 
 mod admin;
+mod advice;
 mod arguments;
 mod audit;
 mod authors;
@@ -8,7 +9,9 @@ mod cache;
 mod command_line;
 mod commits;
 mod components;
+mod credentials;
 mod gate;
+mod grants;
 mod jobs;
 mod limits;
 mod pipes;

@@ -92,6 +92,14 @@ fn wasi_lends_only_the_mounts_and_only_to_read() {
     ] {
         assert_has(&attempt(action, path), &["failed"]);
     }
+    sandbox.write("data/.env", "hidden").write("data/.ssh/id", "hidden").write("data/a/b", "deep");
+    sandbox.write("data/a/.npmrc", "_authToken=hidden").write("data/.npmrc", "fund=false");
+    sandbox.symlink(".env", "data/notes").symlink(".ssh", "data/keys").symlink("a/b", "data/near");
+    for path in [".env", ".ssh/id", "a/../.env", "notes", "keys/id", "a/.npmrc"] {
+        assert_has(&attempt("r", &format!("data/{path}")), &["failed", "Permission denied"]);
+    }
+    assert_has(&sandbox.run(&["log", "--denied"]).ok(), &["data/.env"]);
+    assert_eq!(attempt("r", "data/near") + &attempt("r", "data/.npmrc"), "deepfund=false");
     mount(&sandbox.root.display().to_string());
     eventually("the mount is refused", || attempt("r", "other").contains("toolcell's own files"));
 }

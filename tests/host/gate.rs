@@ -119,11 +119,59 @@ fn protected_files_are_read_and_never_written() {
         ".toolcell/registry.toml",
         "a/.vscode/tasks.json",
         ".mcp.json",
+        ".claude/hooks/h.sh",
+        ".claude/agents/a.md",
+        ".claude/skills/a/SKILL.md",
+        ".claude/worktrees/a/.claude/hooks/h.sh",
+        ".vscode/settings.json",
+        ".vscode/launch.json",
+        ".devcontainer/devcontainer.json",
+        "crate/.cargo/config.toml",
+        ".gemini/commands/a.toml",
+        ".idea/workspace.xml",
+        "a.code-workspace",
+        ".yarnrc.yml",
+        ".pre-commit-config.yaml",
+        "node_modules/a/.git/config",
     ] {
         assert_has(&write(&sandbox, path).err(), &["Refused", "fs.protect"]);
     }
+    for path in [
+        "CLAUDE.md",
+        ".claude/CLAUDE.md",
+        ".claude/rules/style.md",
+        ".claude/worktrees/a/main.c",
+        ".cursor/rules/a.mdc",
+        "a/.vscode/extensions.json",
+        ".github/workflows/ci.yml",
+        "Cargo.toml",
+        ".npmrc",
+    ] {
+        write(&sandbox, path).ok();
+    }
+    sandbox
+        .write("node_modules/a/.vscode/settings.json", "{}")
+        .probe(&["remove node_modules"])
+        .ok();
     for step in ["rename hooks .husky", "link hooks .vscode", "remove .git"] {
         assert_has(&sandbox.probe(&[step]).err(), &["Refused", "fs.protect"]);
+    }
+}
+
+#[test]
+fn composed_and_decomposed_spellings_are_one_name_to_a_pattern() {
+    let (composed, decomposed) = ("cl\u{e9}s", "cle\u{301}s");
+    for (pattern, name) in
+        [(composed, decomposed), (decomposed, composed), (composed, "CLE\u{301}S")]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.registry(&format!(
+            "[defaults]\nfs.deny = ['{pattern}/']\nfs.protect = ['{pattern}.*']"
+        ));
+        sandbox.write(&format!("{name}/a"), "hidden");
+        assert_has(&read(&sandbox, &format!("{name}/a")).err(), &["fs.deny"]);
+        assert_has(&write(&sandbox, &format!("{name}.txt")).err(), &["fs.protect"]);
+        assert_has(&sandbox.call("grep", json!({ "pattern": "hidden" })).ok(), &["No matches"]);
     }
 }
 

@@ -63,23 +63,6 @@ fn a_registry_is_read_as_editors_save_it() {
 }
 
 #[test]
-fn the_line_that_a_refusal_suggests_lifts_it() {
-    let sandbox = Sandbox::new();
-    for (flags, path) in [
-        (&[][..], "../home/notes/x"),
-        (&[], ".env"),
-        (&[], ".husky/x"),
-        (&["--profile", "readonly+write"], "x"),
-    ] {
-        let refusal = write(sandbox.registry(""), flags, path).err();
-        let (_, lines) =
-            refusal.split_once("registry.toml:\n").unwrap_or_else(|| panic!("{refusal}"));
-        write(sandbox.registry(lines), flags, path).ok();
-        assert_eq!(sandbox.text(path), "x");
-    }
-}
-
-#[test]
 fn later_tables_win_and_deny_lists_accumulate() {
     let sandbox = Sandbox::new();
     sandbox.registry(

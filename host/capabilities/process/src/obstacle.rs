@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use toolcell_policy::ProcessRules;
+use toolcell_policy::{Access, ProcessRules};
 
 use crate::Support;
 use crate::bounds::Bounds;
@@ -49,7 +49,9 @@ pub fn obstacle(rules: &ProcessRules, output: &str) -> Option<String> {
     let cause = (0..lines.len()).find_map(|index| {
         cause(rules, &bounds, lines[index], &lines[index.saturating_sub(CONTEXT_LINES)..index])
     })?;
-    Some(format!("Confinement is the likely cause: {cause}"))
+    // Whatever follows must not run into a last line of TOML.
+    let end = if cause.contains('\n') { "\n" } else { "" };
+    Some(format!("Confinement is the likely cause: {cause}{end}"))
 }
 
 fn cause(rules: &ProcessRules, bounds: &Bounds, line: &str, before: &[&str]) -> Option<String> {
@@ -97,12 +99,26 @@ fn cause(rules: &ProcessRules, bounds: &Bounds, line: &str, before: &[&str]) -> 
     if let Some(path) = path.or_else(earlier) {
         return blocked(path);
     }
+    // Unless the rules leave out a part of the workspace, a relative path is never their doing.
+    let workspace = &rules.0.places().workspace;
+    if !rules.0.roots(Access::Write).iter().any(|root| workspace.starts_with(root))
+        && let Some(path) = relative_path(line)
+    {
+        return blocked(toolcell_fs::real_path(&workspace.join(path)));
+    }
     (has_any(&lower, BARE) && !line.contains(['\'', '"', '`'])).then(|| {
         let network = if bounds.has_network { "" } else { ", process.network" };
         format!(
             "programs of `{tool}` are held to its fs.read, fs.write{network} and process.sockets."
         )
     })
+}
+
+/// The name that a line quotes, or else the one that stands before its last colon.
+fn relative_path(line: &str) -> Option<&str> {
+    let quoted = line.rsplit(['\'', '"', '‘', '’']).nth(1);
+    let bare = || line.rsplit(": ").nth(1).map(|name| name.trim_start_matches("cannot create "));
+    quoted.or_else(bare).filter(|name| !name.is_empty())
 }
 
 /// The last path in a line that is spelt so that it could lie outside the workspace, resolved.
