@@ -1,6 +1,8 @@
 //! The `sftp` tool.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use serde_json::{Value, json};
@@ -207,4 +209,110 @@ fn a_transfer_that_is_cut_short_leaves_no_partial_file() {
     assert_has(&client.answer(call).err(), &["connection was lost"]);
     assert!(!sandbox.exists("near"));
     assert_has(&sftp(&mut client, &sshd, "ls", json!({})).ok(), &["far"]);
+}
+
+#[test]
+fn a_part_that_a_lost_connection_left_is_removed_by_the_next_call() {
+    let (sandbox, sshd, mut client) = start("");
+    fs::File::create(sandbox.path("huge")).unwrap().set_len(3 << 30).unwrap();
+    let upload = json!({ "operation": "upload", "local_path": "huge", "remote_path": "new" });
+    let call = client.start_call("sftp", sshd.with(upload));
+    eventually("the upload starts", || names(&sshd, "").contains(".part"));
+    sshd.drop_connections();
+    client.answer(call).err();
+    assert_has(&sftp(&mut client, &sshd, "ls", json!({})).ok(), &["is empty"]);
+}
+
+#[test]
+fn a_name_that_is_not_utf8_keeps_its_bytes() {
+    let (sandbox, sshd, mut client) = start("");
+    // The last is a name that holds the character by which the first one's byte is spelt.
+    let files: [&[u8]; 3] =
+        [b"d\xe9j\xe0/caf\xe9", b"d\xe9j\xe0/caf\xe8", "caf\u{EFE9}".as_bytes()];
+    for name in files {
+        let path = sshd.home.join("t").join(OsStr::from_bytes(name));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, name).unwrap();
+    }
+    let mut call = |operation, more| sftp(&mut client, &sshd, operation, more).ok();
+    call("download", json!({ "remote_path": "t", "local_path": "t", "recursive": true }));
+    call("rm", json!({ "remote_path": "t", "recursive": true }));
+    assert!(!sshd.home.join("t").exists());
+    for _ in ["new", "replaced"] {
+        call(
+            "upload",
+            json!({ "local_path": "t", "remote_path": "u", "recursive": true, "overwrite": true }),
+        );
+    }
+    for name in files {
+        for root in [sandbox.path("t"), sshd.home.join("u")] {
+            assert_eq!(fs::read(root.join(OsStr::from_bytes(name))).unwrap(), name);
+        }
+    }
+}
+
+#[test]
+fn downloads_a_file_that_is_shorter_or_longer_than_its_stated_size() {
+    let (sandbox, sshd, mut client) = start("");
+    for path in ["/sys/devices/system/cpu/online", "/proc/version"] {
+        let download = json!({ "remote_path": path, "local_path": "copy", "overwrite": true });
+        sftp(&mut client, &sshd, "download", download).ok();
+        assert_eq!(sandbox.bytes("copy"), fs::read(path).unwrap());
+        assert_ne!(sandbox.bytes("copy").len() as u64, fs::metadata(path).unwrap().len());
+    }
+}
+
+#[test]
+fn a_replaced_file_keeps_its_owner_and_links_whatever_the_server_forbids() {
+    let forbidden = [
+        "symlink",
+        "rename",
+        "copy-data",
+        "rename,posix-rename",
+        "posix-rename,remove",
+        "rename,posix-rename,copy-data",
+        "rename,posix-rename,remove,read",
+    ];
+    for requests in forbidden {
+        let (sandbox, sshd, mut client) =
+            start(&format!("Subsystem sftp /usr/lib/openssh/sftp-server -P {requests}"));
+        sandbox
+            .write("../server/home/linked", "the old text")
+            .write("../server/home/owned", "the old text");
+        fs::hard_link(sshd.home.join("linked"), sshd.home.join("twin")).unwrap();
+        // Only root can give a file away.
+        let owner =
+            if sshd.user == "root" { 12345 } else { sandbox.root.metadata().unwrap().uid() };
+        std::os::unix::fs::chown(sshd.home.join("owned"), Some(owner), None).unwrap();
+        sandbox.write("file", "new text");
+        let files = ["linked", "new", "owned"]
+            .map(|name| json!({ "local_path": "file", "remote_path": name }));
+        sftp(&mut client, &sshd, "upload_many", json!({ "files": files, "overwrite": true })).ok();
+        sftp(&mut client, &sshd, "upload", json!({ "local_path": "file", "remote_path": "plain" }))
+            .ok();
+        assert_eq!(names(&sshd, ""), "./linked ./new ./owned ./plain ./twin\n", "{requests}");
+        for name in ["new", "owned", "plain", "twin"] {
+            assert_eq!(
+                sandbox.text(&format!("../server/home/{name}")),
+                "new text",
+                "{requests}: {name}"
+            );
+        }
+        assert_eq!(sshd.home.join("owned").metadata().unwrap().uid(), owner, "{requests}");
+    }
+}
+
+#[test]
+fn a_private_folder_stays_private_and_a_missing_repository_is_counted() {
+    let (sandbox, sshd, mut client) = start("");
+    sandbox.write("t/own/a", "").write("t/.git/HEAD", "");
+    fs::set_permissions(sandbox.path("t/own"), fs::Permissions::from_mode(0o700)).unwrap();
+    let upload = json!({ "local_path": "t", "remote_path": "t", "recursive": true });
+    assert_has(&sftp(&mut client, &sshd, "upload", upload).ok(), &["1 .git"]);
+    sandbox.write("../server/home/t/.git/HEAD", "");
+    let download = json!({ "remote_path": "t", "local_path": "back", "recursive": true });
+    assert_has(&sftp(&mut client, &sshd, "download", download).ok(), &["1 .git"]);
+    for folder in [sshd.home.join("t/own"), sandbox.path("back/own")] {
+        assert_eq!(folder.metadata().unwrap().mode() & 0o777, 0o700);
+    }
 }

@@ -1,12 +1,11 @@
 //! The `ssh` tool: commands, the pool, logging in and jump hosts.
 
 use std::io::Write;
-use std::process::Stdio;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use super::servers::{Daemon, Server, closed_port};
+use super::servers::{Server, closed_port};
 use super::sshd::{PASSWORD, Sshd};
 use crate::harness::plugins::word_after;
 use crate::harness::{Client, Sandbox, assert_has, eventually, succeed};
@@ -114,6 +113,18 @@ fn a_long_command_is_a_job_and_a_timeout_or_cancel_stops_it() {
 }
 
 #[test]
+fn stopping_a_forced_command_does_not_run_it_again() {
+    let (sandbox, sshd) =
+        Sandbox::with_sshd("ForceCommand echo run >>runs; echo $$ >pid; exec sleep 600");
+    let mut client = sandbox.serve(REMOTE);
+    client.call("ssh", sshd.with(json!({}))).ok();
+    let late = client.call("ssh", sshd.with(json!({ "command": "true", "timeout_sec": 3 }))).err();
+    succeed(sandbox.program("sh").args(["-c", "kill $(cat ../server/home/pid)"]));
+    assert_has(&late, &["may still run"]);
+    assert_eq!(sandbox.text("../server/home/runs"), "run\n");
+}
+
+#[test]
 fn a_bad_server_gets_a_clear_error_and_the_next_call_works() {
     let (sandbox, sshd) = Sandbox::with_sshd("");
     let ((closed, _held), silent) = (closed_port(), Server::silent());
@@ -190,19 +201,7 @@ fn uses_the_agent_and_only_the_identities_that_are_lent() {
     }
     sshd.authorize(&sandbox, "held");
     let socket = sandbox.path("../agent");
-    let _agent = Daemon(
-        sandbox.program("ssh-agent").arg("-Da").arg(&socket).stdout(Stdio::null()).spawn().unwrap(),
-    );
-    eventually("the agent listens", || {
-        sandbox
-            .program("ssh-add")
-            .args(["-q", "held"])
-            .env("SSH_AUTH_SOCK", &socket)
-            .output()
-            .unwrap()
-            .status
-            .success()
-    });
+    let _agent = sandbox.agent_with(&["held"]);
     let log_in = |lent: &str, more| {
         let mut command = sandbox
             .allow_ssh(&[sshd.port], &format!("net.ssh_identities = [{lent}]"))

@@ -4,16 +4,19 @@
 use std::fs;
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Sandbox, succeed};
+use super::servers::Daemon;
+use crate::harness::{Answer, Sandbox, eventually, succeed};
 
+pub const CONFIG: &str = "../home/.ssh/config";
 pub const PASSWORD: &str = "open sesame";
+const USUAL: &str = "# The usual settings";
 
 pub struct Sshd {
     pub port: u16,
@@ -47,6 +50,51 @@ impl Sandbox {
         )
     }
 
+    /// Writes an ssh config in which `box` and `hop` are this server. `lines` come first, and `ROOT` in
+    /// them is the folder that holds the home and the workspace.
+    pub fn ssh_config(&self, sshd: &Sshd, lines: &str) -> &Self {
+        let config = format!(
+            "{lines}\nHost box hop\nHostName 127.0.0.1\nHost *\nPort {}\nUser {}\n\
+             IdentityFile ROOT/home/.ssh/id_ed25519\nUserKnownHostsFile ROOT/home/.ssh/known_hosts\n\
+             StrictHostKeyChecking accept-new\nUpdateHostKeys no\nBatchMode yes\nKexAlgorithms -sntrup*\n",
+            sshd.port, sshd.user
+        );
+        self.write(CONFIG, config.replace("ROOT", self.root.to_str().unwrap()));
+        fs::set_permissions(self.path(CONFIG), fs::Permissions::from_mode(0o600)).unwrap();
+        self
+    }
+
+    /// OpenSSH's own client with that config, ready for a host and a command.
+    pub fn openssh(&self) -> Command {
+        let mut ssh = self.program("ssh");
+        ssh.arg("-F").arg(self.path(CONFIG)).stdin(Stdio::null());
+        ssh
+    }
+
+    pub fn openssh_connects(&self) -> bool {
+        self.openssh().args(["box", "true"]).output().unwrap().status.success()
+    }
+
+    pub fn run_on_box(&self, command: &str) -> Answer {
+        self.call("ssh", json!({ "host": "box", "command": command, "result_only": true }))
+    }
+
+    /// Starts an agent that holds these keys and listens at `ROOT/agent`.
+    pub fn agent_with(&self, keys: &[&str]) -> Daemon {
+        let socket = self.path("../agent");
+        let mut agent = self.program("ssh-agent");
+        let agent = Daemon(agent.arg("-Da").arg(&socket).stdout(Stdio::null()).spawn().unwrap());
+        eventually("the agent listens", || {
+            let mut add = self.program("ssh-add");
+            add.args(keys).env("SSH_AUTH_SOCK", &socket).output().unwrap().status.success()
+        });
+        agent
+    }
+
+    pub fn ssh_keygen(&self, arguments: &str) {
+        succeed(self.program("ssh-keygen").arg("-q").args(arguments.split(' ')));
+    }
+
     /// A sandbox whose default key opens a server that its registry allows.
     pub fn with_sshd(config: &str) -> (Self, Sshd) {
         let sandbox = Self::new();
@@ -75,7 +123,7 @@ impl Sshd {
         let user = if uid == 0 { "root" } else { "tester" };
         let hash = succeed(Command::new("openssl").args(["passwd", "-6", PASSWORD]));
         let config = format!(
-            "{config}\nHostKey FOLDER/ed25519\nAuthorizedKeysFile FOLDER/authorized\nStrictModes no\nUsePAM no\n\
+            "{config}\n{USUAL}\nHostKey FOLDER/ed25519\nAuthorizedKeysFile FOLDER/authorized\nStrictModes no\nUsePAM no\n\
              PermitRootLogin yes\n{}",
             if config.contains("Subsystem") {
                 ""
@@ -124,6 +172,15 @@ impl Sshd {
             }
         });
         sshd
+    }
+
+    /// Replaces the settings that outrank the usual ones, for later connections.
+    pub fn reconfigure(&self, sandbox: &Sandbox, config: &str) {
+        let file = format!("{}/config", self.folder);
+        let old = sandbox.text(&file);
+        let usual = &old[old.find(USUAL).unwrap()..];
+        let config = config.replace("FOLDER", sandbox.path(&self.folder).to_str().unwrap());
+        sandbox.write(&file, format!("{config}\n{usual}"));
     }
 
     pub fn authorize(&self, sandbox: &Sandbox, key: &str) {

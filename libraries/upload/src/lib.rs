@@ -117,6 +117,7 @@ impl Plan {
         if include_ignored {
             walk.include_ignored();
         }
+        let first = self.items.len() - 1;
         for entry in walk.entries() {
             let local = entry?.path;
             match (fs::stat_entry(&local)?, fs::below(&start, &local)) {
@@ -129,7 +130,14 @@ impl Plan {
                 _ => special += 1,
             }
         }
-        self.notes.extend(walk.skipped().note(&[(special, "link or special file")]));
+        // Whoever asks for ignored files too expects everything, and must hear of what is missing.
+        let has_git = |item: &&Item| {
+            include_ignored
+                && item.metadata.kind == Kind::Directory
+                && fs::stat_entry(&fs::join(&item.local, ".git")).is_ok_and(|git| git.is_some())
+        };
+        let git = self.items[first..].iter().filter(has_git).count() as u64;
+        self.notes.extend(walk.skipped().note(&[(special, "link or special file"), (git, ".git")]));
         Ok(())
     }
 
@@ -148,6 +156,7 @@ impl Plan {
         }
         let mut summary = Summary { notes: self.notes.clone(), ..Summary::default() };
         let (mut directories, mut files, mut modes) = (BTreeSet::new(), Vec::new(), Vec::new());
+        let mut private_directories = Vec::new();
         for items in self.items.chunks(PATHS_PER_STAT) {
             let paths: Vec<_> = items.iter().map(|item| item.remote.clone()).collect();
             for (item, found) in items.iter().zip(sftp.stat(&paths, false)?) {
@@ -163,7 +172,11 @@ impl Plan {
                     replace: existing != Existing::Refuse,
                 };
                 match (item.metadata.kind, found) {
-                    (Kind::Directory, None) => drop(directories.insert(placement.path)),
+                    (Kind::Directory, None) => {
+                        directories.insert(placement.path.clone());
+                        private_directories
+                            .extend((placement.mode & 0o055 != 0o055).then_some(placement));
+                    }
                     (Kind::Directory, Some(found)) if found.kind == RemoteKind::Directory => {}
                     (Kind::File, None) => {
                         directories.insert(fs::split(&placement.path).0.to_owned());
@@ -204,6 +217,10 @@ impl Plan {
             .iter()
             .filter(|path| !path.is_empty())
             .try_for_each(|path| create_directories(sftp, path))?;
+        for Placement { path, mode, .. } in private_directories {
+            // As with files, a server that has no modes still gets the contents.
+            let _ = sftp.set_mode(&path, mode & 0o777 | 0o700);
+        }
         modes.iter().try_for_each(|placement| sftp.set_mode(&placement.path, placement.mode))?;
         let count = files.len();
         send_files(sftp, files, &mut summary).map_err(|error| {

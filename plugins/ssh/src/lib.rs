@@ -1,6 +1,7 @@
 //! Other machines: `ssh`, `sftp` and `ssh_key`.
 
 mod key;
+mod powershell;
 mod sftp;
 mod ssh;
 

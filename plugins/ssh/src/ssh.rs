@@ -1,10 +1,11 @@
 //! The `ssh` tool.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::serde_json::json;
-use toolcell_sdk::ssh::{self, Command, Connection, ConnectionArguments, Ending, quote};
+use toolcell_sdk::ssh::{self, Command, Connection, ConnectionArguments, Ending};
 use toolcell_sdk::transcript::{Narrowing, Transcript};
+
+use crate::powershell;
 
 /// The most of a call's time that is kept for stopping its command.
 const STOP_MS: u64 = 1500;
@@ -12,10 +13,12 @@ const STOP_MS: u64 = 1500;
 /// Run a command on another machine over SSH. Connections are reused; each command starts in the home folder.
 #[derive(Deserialize, JsonSchema)]
 pub struct Ssh {
-    /// For the remote shell. No stdin or terminal
+    /// For the remote shell
     command: Option<String>,
     /// Run with PowerShell, in place of command
     powershell_script: Option<String>,
+    /// The command's input
+    stdin: Option<String>,
     #[serde(flatten)]
     connection: ConnectionArguments,
     /// Leave out the connection_id line
@@ -28,16 +31,13 @@ pub struct Ssh {
     narrowing: Narrowing,
 }
 
-#[derive(Deserialize)]
-struct Settings {
-    powershell: Option<String>,
-}
-
 pub fn ssh(args: Ssh) -> Result<Output> {
     let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
+    let mut input = args.stdin.unwrap_or_default().into_bytes();
     let line = match (given(args.command), given(args.powershell_script)) {
         (Some(_), Some(_)) => bail!("give `command` or `powershell_script`, not both"),
-        (None, Some(script)) => Some(powershell_line(&script)?),
+        (None, Some(script)) => Some(powershell::command_line(&script, &mut input)?),
+        (None, None) if !input.is_empty() => bail!("`stdin` needs a `command` to read it"),
         (command, None) => command,
     };
     if line.is_none() && args.disconnect {
@@ -52,7 +52,7 @@ pub fn ssh(args: Ssh) -> Result<Output> {
             format!("{}Connected to {label}.\n[connection_id: {id}]", connection.note_lines());
         return Ok(Output::new(text).with_json(&json!({ "connection_id": id })));
     };
-    let outcome = run(&connection, &line, transcript);
+    let outcome = run(&connection, &line, &input, transcript);
     if args.disconnect {
         ssh::disconnect(
             &ConnectionArguments { connection_id: Some(id.clone()), ..Default::default() }.target(),
@@ -66,8 +66,13 @@ pub fn ssh(args: Ssh) -> Result<Output> {
     Ok(Output::new(format!("{text}[exit code: {code}]")).with_exit_code(code).with_json(&fields))
 }
 
-fn run(connection: &Connection, line: &str, mut transcript: Transcript) -> Result<(String, i32)> {
-    let command = Command::start(connection, line)?;
+fn run(
+    connection: &Connection,
+    line: &str,
+    input: &[u8],
+    mut transcript: Transcript,
+) -> Result<(String, i32)> {
+    let command = Command::start_with_input(connection, line, input)?;
     let reserve = (context::remaining_ms() / 4).min(STOP_MS);
     let mut ending = None;
     while ending.is_none() && context::remaining_ms() > reserve {
@@ -89,19 +94,4 @@ fn run(connection: &Connection, line: &str, mut transcript: Transcript) -> Resul
         }
     };
     Err(Error::Other(format!("{text}[{fault}]")))
-}
-
-/// Encoded, the script passes unchanged through cmd.exe, PowerShell and POSIX shells alike.
-fn powershell_line(script: &str) -> Result<String> {
-    const PRELUDE: &str = "$ProgressPreference='SilentlyContinue';[Console]::OutputEncoding=[Text.UTF8Encoding]::new();";
-    let program = context::settings::<Settings>()?
-        .powershell
-        .map_or_else(|| "powershell".to_owned(), |name| quote(&name));
-    // In a block of its own, the script can still start with `param`.
-    let script: Vec<u8> =
-        format!("{PRELUDE}& {{\n{script}\n}}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    Ok(format!(
-        "{program} -NoProfile -NonInteractive -OutputFormat Text -EncodedCommand {}",
-        BASE64_STANDARD.encode(script)
-    ))
 }

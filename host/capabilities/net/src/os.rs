@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use tokio::net::TcpStream;
+use tokio::process::Command;
 
 use crate::dial::Stream;
 
@@ -57,11 +58,15 @@ pub(crate) fn read_file(path: &Path) -> io::Result<Option<Vec<u8>>> {
 
 /// [`read_file`], as text with LF line ends. A stray byte in a comment does not spoil it.
 pub(crate) fn read_text(path: &Path) -> io::Result<Option<String>> {
-    let decode = |data: Vec<u8>| {
-        toolcell_policy::decode_saved_text(&data)
-            .unwrap_or_else(|_| String::from_utf8_lossy(&data).into_owned())
-    };
-    Ok(read_file(path)?.map(decode))
+    Ok(read_file(path)?.map(decode_text))
+}
+
+/// What [`read_text`] makes of a file's contents.
+pub(crate) fn decode_text(data: Vec<u8>) -> String {
+    toolcell_policy::decode_saved_text(&data).unwrap_or_else(|_| {
+        let text = String::from_utf8_lossy(&data);
+        toolcell_policy::decode_saved_text(text.as_bytes()).unwrap_or_else(|_| text.into_owned())
+    })
 }
 
 /// Opens a file for appending. A directory made for it is the user's alone.
@@ -97,6 +102,83 @@ pub(crate) fn user_name() -> Option<String> {
         }
     }
     ["USER", "USERNAME"].iter().find_map(|name| std::env::var(name).ok())
+}
+
+/// The number of the user that this process runs as. Windows has none, and OpenSSH takes 0 there.
+pub(crate) fn user_id() -> u32 {
+    #[cfg(unix)]
+    // SAFETY: it takes no arguments and cannot fail.
+    return unsafe { libc::getuid() };
+    #[cfg(not(unix))]
+    0
+}
+
+/// Whether a user other than this one and root can change a file. A group with the user's own number
+/// is taken to be that user's alone.
+pub(crate) fn is_writable_by_others(path: &Path) -> bool {
+    path.metadata().map_or(true, |_metadata| {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::MetadataExt;
+            let is_trusted = |id| id == 0 || id == user_id();
+            let others = if is_trusted(_metadata.gid()) { 0o002 } else { 0o022 };
+            !is_trusted(_metadata.uid()) || _metadata.mode() & others != 0
+        }
+        #[cfg(not(unix))]
+        false
+    })
+}
+
+/// A command line for the user's shell, which gives way to the program if `replaces_shell` is set. It
+/// has no terminal, so a program that wants to prompt fails and does not wait.
+pub(crate) fn shell(line: &str, replaces_shell: bool) -> Command {
+    #[cfg(unix)]
+    {
+        let shell = std::env::var_os("SHELL").filter(|shell| !shell.is_empty());
+        let mut command = Command::new(shell.unwrap_or_else(|| "/bin/sh".into()));
+        command.arg("-c").arg(if replaces_shell {
+            format!("exec {line}")
+        } else {
+            line.to_owned()
+        });
+        // SAFETY: setsid is safe to call between fork and exec, and the closure touches no memory.
+        unsafe {
+            command.pre_exec(|| {
+                if libc::setsid() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+            });
+        }
+        command
+    }
+    #[cfg(windows)]
+    {
+        let _ = replaces_shell;
+        let mut command = Command::new("cmd");
+        command.raw_arg(format!("/d /s /c \"{line}\""));
+        command
+    }
+}
+
+/// Ends what a [`shell`] has started. The shell must not have been waited for, so that its id is
+/// still its own.
+pub(crate) fn end_group(id: u32) {
+    #[cfg(unix)]
+    if let Ok(group) = id.try_into() {
+        // SAFETY: it takes no pointers.
+        unsafe { libc::killpg(group, libc::SIGTERM) };
+    }
+    #[cfg(not(unix))]
+    let _ = id;
+}
+
+/// The name at the end of a name's CNAME records, by the system's resolver. None if it has no address.
+pub(crate) fn canonical_name(name: &str) -> Option<String> {
+    #[cfg(unix)]
+    use libc::AI_CANONNAME;
+    #[cfg(windows)]
+    const AI_CANONNAME: i32 = 2;
+    let hints = dns_lookup::AddrInfoHints { flags: AI_CANONNAME, ..Default::default() };
+    let first = dns_lookup::getaddrinfo(Some(name), None, Some(hints)).ok()?.next()?.ok()?;
+    Some(first.canonname.unwrap_or_default().trim_end_matches('.').to_lowercase())
 }
 
 /// Where the ssh agent listens unless the config says otherwise.

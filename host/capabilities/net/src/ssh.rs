@@ -8,11 +8,15 @@ mod auth;
 mod claim;
 mod command;
 mod config;
+mod handshake;
 mod known_hosts;
 mod link;
+mod program;
+mod revoked;
 mod route;
 pub mod sftp;
 mod target;
+mod wire;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -80,6 +84,8 @@ struct Connection {
     /// Held while dialling, so that calls made together share one link.
     dialling: tokio::sync::Mutex<()>,
     last_used: Mutex<Instant>,
+    /// Partial uploads that a lost link left on the server.
+    leftovers: Arc<Mutex<Vec<String>>>,
 }
 
 /// A connection, as one call holds it.
@@ -98,7 +104,7 @@ impl Pool {
 
     /// Connects, or finds the owner's connection that has the same route.
     pub async fn open(&self, gate: Gate, owner: Owner, target: Target) -> Result<Session> {
-        let (target, route) = self.route(&gate, &owner, target)?;
+        let (target, route) = self.route(&gate, &owner, target).await?;
         let (connection, is_new) = {
             let mut connections = lock(&self.connections);
             match connections.iter().find(|known| known.owner == owner && known.route == route) {
@@ -136,17 +142,17 @@ impl Pool {
     }
 
     /// Forgets a connection, and says whether there was one.
-    pub fn disconnect(&self, gate: &Gate, owner: &Owner, target: Target) -> Result<bool> {
-        let is_meant: Box<dyn Fn(&Connection) -> bool> = match target.connection_id.clone() {
+    pub async fn disconnect(&self, gate: Gate, owner: Owner, target: Target) -> Result<bool> {
+        let is_meant: Box<dyn Fn(&Connection) -> bool + Send> = match target.connection_id.clone() {
             Some(id) => Box::new(move |known| known.id == id),
             None => {
-                let route = self.route(gate, owner, target)?.1;
+                let route = self.route(&gate, &owner, target).await?.1;
                 Box::new(move |known| known.route.label() == route.label())
             }
         };
         let mut connections = lock(&self.connections);
         let before = connections.len();
-        connections.retain(|known| known.owner != *owner || !is_meant(known));
+        connections.retain(|known| known.owner != owner || !is_meant(known));
         Ok(connections.len() < before)
     }
 
@@ -172,7 +178,12 @@ impl Pool {
 
     /// The route is worked out afresh even for a connection's id, so that each use meets today's
     /// config, profile and grant.
-    fn route(&self, gate: &Gate, owner: &Owner, mut target: Target) -> Result<(Target, Route)> {
+    async fn route(
+        &self,
+        gate: &Gate,
+        owner: &Owner,
+        mut target: Target,
+    ) -> Result<(Target, Route)> {
         if let Some(id) = target.connection_id.take() {
             let connections = lock(&self.connections);
             let Some(known) =
@@ -185,7 +196,7 @@ impl Pool {
             };
             target = target.over(known.target.clone(), "the connection_id")?;
         }
-        let route = Route::plan(gate, &target, &self.profiles_file)?;
+        let route = Route::plan(gate, &target, &self.profiles_file).await?;
         Ok((target, route))
     }
 }
@@ -202,6 +213,7 @@ impl Connection {
             link: Mutex::default(),
             dialling: tokio::sync::Mutex::default(),
             last_used: Instant::now().into(),
+            leftovers: Arc::default(),
         });
         let watched = Arc::downgrade(&connection);
         tokio::spawn(async move {
@@ -245,6 +257,7 @@ impl Session {
         if let Some(link) =
             pooled.filter(|link| link.is_open() && link.is_within(&gate.grant, &gate.places))
         {
+            link.check_revocations(&connection.route)?;
             link.endpoints().for_each(|endpoint| (gate.reached)(&endpoint.to_string()));
             return Ok(link);
         }

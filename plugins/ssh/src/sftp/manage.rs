@@ -16,7 +16,7 @@ pub fn existing(sftp: &Sftp, path: &str, follow_link: bool) -> Result<RemoteMeta
 pub fn tree(
     sftp: &Sftp,
     root: &str,
-    is_wanted: impl Fn(&str) -> bool,
+    mut is_wanted: impl FnMut(&str) -> bool,
 ) -> Result<Vec<(String, RemoteMetadata)>> {
     let (mut entries, mut waiting) = (Vec::new(), vec![String::new()]);
     while let Some(directory) = waiting.pop() {

@@ -63,25 +63,35 @@ pub fn download(
         given.to_owned()
     })?;
     if is_directory {
-        return download_tree(sftp, remote, &local, overwrite);
+        return download_tree(sftp, remote, &local, found, overwrite);
     }
     let bytes = fetch(sftp, remote, &local, found, overwrite, (0, found.size))?;
     Ok(format!("Downloaded to {local}: 1 file ({})", counted(bytes, "byte")))
 }
 
-fn download_tree(sftp: &Sftp, remote: &str, local: &str, overwrite: bool) -> Result<String> {
-    let entries = tree(sftp, remote, |name| name != ".git")?;
+fn download_tree(
+    sftp: &Sftp,
+    remote: &str,
+    local: &str,
+    root: RemoteMetadata,
+    overwrite: bool,
+) -> Result<String> {
+    let mut git = 0;
+    let entries = tree(sftp, remote, |name| {
+        git += u64::from(name == ".git");
+        name != ".git"
+    })?;
     let total = entries
         .iter()
         .filter(|(_, found)| found.kind == RemoteKind::File)
         .map(|(_, found)| found.size);
     let total = total.fold(0, u64::saturating_add);
     let (mut files, mut bytes, mut special, mut denied) = (0_u64, 0, 0, 0);
-    fs::create_directory(local)?;
+    make_directory(local, root)?;
     for (below, found) in entries {
         let path = fs::join(local, &below);
         let outcome = match found.kind {
-            RemoteKind::Directory => fs::create_directory(&path),
+            RemoteKind::Directory => make_directory(&path, found),
             RemoteKind::File => {
                 fetch(sftp, &fs::join(remote, &below), &path, found, overwrite, (bytes, total))
                     .map(|size| (files, bytes) = (files + 1, bytes + size))
@@ -97,12 +107,22 @@ fn download_tree(sftp: &Sftp, remote: &str, local: &str, overwrite: bool) -> Res
         }
     }
     let skipped = fs::Skipped { ignored: 0, denied, unreadable: 0, special, without_match: 0 };
-    let note = skipped.note(&[]).map(|note| format!(" {note}")).unwrap_or_default();
+    let note = skipped.note(&[(git, ".git")]).map(|note| format!(" {note}")).unwrap_or_default();
     Ok(format!(
         "Downloaded to {local}: {} ({}){note}",
         counted(files, "file"),
         counted(bytes, "byte")
     ))
+}
+
+/// Stages a folder, which is as private as the remote one if it is new.
+fn make_directory(local: &str, found: RemoteMetadata) -> Result<()> {
+    let is_new = fs::stat_entry(local)?.is_none();
+    fs::create_directory(local)?;
+    if is_new && found.mode != 0 && found.mode & 0o055 != 0o055 {
+        fs::set_mode(local, found.mode & 0o755 | 0o700)?;
+    }
+    Ok(())
 }
 
 /// Stages one file, and gives its size.

@@ -1,25 +1,26 @@
 //! Logging in, with only the identities that the grant lends.
 
+mod agent;
+
 use std::path::{Path, PathBuf};
 
 use russh::MethodKind;
 use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Prompting};
-use russh::keys::agent::AgentIdentity;
-use russh::keys::agent::client::AgentClient;
-use russh::keys::{Certificate, HashAlg, PrivateKeyWithHashAlg, PublicKey};
+use russh::keys::{Algorithm, Certificate, HashAlg, PrivateKeyWithHashAlg, PublicKey};
 use toolcell_policy::Refusal;
 use toolcell_policy::net::Identity;
 
-use super::link::Client;
+use super::config::Algorithms;
+use super::handshake::Client;
 use super::route::Hop;
-use crate::dial::Stream;
 use crate::{Error, Gate, Result, os};
 
 const MAX_PROMPT_ROUNDS: usize = 4;
 
 struct KeyFile {
     path: PathBuf,
-    data: Vec<u8>,
+    /// None if only the public half is at hand, which can still pick a key of the agent.
+    data: Option<Vec<u8>>,
     /// If it can be had without the passphrase.
     public: Option<PublicKey>,
     /// What had to be lent for it; none for a profile's own key.
@@ -35,8 +36,8 @@ struct Login<'a> {
     /// What the server accepted, in whole or as one of several factors.
     accepted: Vec<Identity>,
     is_in: bool,
-    /// Keys that the server has been offered.
-    offered: Vec<PublicKey>,
+    /// Keys that the server has been offered, each with its certificate or without one.
+    offered: Vec<(PublicKey, Option<Certificate>)>,
     /// What became of each attempt.
     report: Vec<String>,
     /// The first identity that might have worked and is not lent.
@@ -66,6 +67,17 @@ pub(super) async fn log_in(
         return Ok(login.accepted);
     }
     let Login { mut report, methods, withheld, offered, .. } = login;
+    let usable = [MethodKind::PublicKey, MethodKind::Password, MethodKind::KeyboardInteractive];
+    let is_off =
+        |method: &&MethodKind| usable.contains(method) && !hop.settings.methods.contains(method);
+    let off: Vec<_> = methods.iter().filter(is_off).map(<&str>::from).collect();
+    if !off.is_empty() {
+        report.push(format!(
+            "the ssh config rules out {} (see PreferredAuthentications, PubkeyAuthentication, \
+             PasswordAuthentication, KbdInteractiveAuthentication and NumberOfPasswordPrompts)",
+            off.join(" and ")
+        ));
+    }
     match withheld {
         Some(refusal) if offered.is_empty() && hop.password.is_none() => return Err(refusal.into()),
         Some(refusal) => {
@@ -102,11 +114,21 @@ impl Login<'_> {
         let (hop, mut files) = (self.hop, Vec::new());
         for path in &hop.settings.identity_files {
             match self.key_file(path, false) {
-                Ok(file) => files.push(file),
+                Ok(file) => {
+                    files.push(file);
+                    continue;
+                }
                 Err(_) if hop.settings.has_default_identities && !path.exists() => {}
                 Err(Error::Refused(refusal)) => self.withhold(refusal),
                 Err(error) => self.report.push(error.to_string()),
             }
+            let (path, public) = (path.clone(), public_beside(path));
+            files.extend(public.is_some().then_some(KeyFile {
+                path,
+                data: None,
+                public,
+                identity: None,
+            }));
         }
         if let Some(named) = &hop.key_file {
             let file = self.key_file(&named.path, named.is_profiles)?;
@@ -125,14 +147,16 @@ impl Login<'_> {
         let data = os::read_file(&real).map_err(|error| {
             Error::Invalid(format!("cannot read the key {}: {error}", path.display()))
         })?;
-        let data = data
-            .ok_or_else(|| Error::NotFound(format!("there is no key file {}", path.display())))?;
-        let public = toolcell_ssh_keys::public_part(&data).or_else(|| public_beside(path));
+        let public = data.as_deref().and_then(toolcell_ssh_keys::public_part);
+        let public = public.or_else(|| public_beside(path));
+        if data.is_none() && public.is_none() {
+            return Err(Error::NotFound(format!("there is no key file {}", path.display())));
+        }
         Ok(KeyFile { path: path.to_owned(), data, public, identity })
     }
 
     fn takes(&self, method: MethodKind) -> bool {
-        !self.is_in && self.methods.contains(&method)
+        !self.is_in && self.methods.contains(&method) && self.hop.settings.methods.contains(&method)
     }
 
     /// Notes the server's answer, and says whether it was a plain no.
@@ -170,90 +194,79 @@ impl Login<'_> {
 
     /// As OpenSSH: these files' keys in the agent, the agent's other keys, then the files themselves.
     async fn try_keys(&mut self, files: &[KeyFile], whole_agent: bool) -> Result<(), russh::Error> {
-        if self.takes(MethodKind::PublicKey)
-            && (whole_agent || !files.is_empty())
-            && let Some((mut agent, mut held)) = self.agent().await
-        {
-            let position = |held: &AgentIdentity| {
-                files.iter().position(|file| is_same(&file.public, &held.public_key()))
-            };
-            held.retain(|held| {
-                (whole_agent || position(held).is_some()) && !self.has_offered(&held.public_key())
-            });
-            held.sort_by_key(|held| position(held).unwrap_or(usize::MAX));
-            for identity in held {
-                self.try_agent_key(&mut agent, identity).await?;
-            }
-        }
+        self.try_agent(files, whole_agent).await?;
         for file in files {
             self.try_key_file(file).await?;
         }
         Ok(())
     }
 
-    fn has_offered(&self, key: &PublicKey) -> bool {
-        self.offered.iter().any(|offered| offered.key_data() == key.key_data())
+    fn has_offered(&self, key: &PublicKey, certificate: Option<&Certificate>) -> bool {
+        let signature = certificate.map(Certificate::signature);
+        self.offered.iter().any(|(offered, with)| {
+            offered.key_data() == key.key_data()
+                && with.as_ref().map(Certificate::signature) == signature
+        })
     }
 
-    async fn agent(&mut self) -> Option<(AgentClient<Box<dyn Stream>>, Vec<AgentIdentity>)> {
-        let path = self.hop.settings.agent.as_ref()?;
-        self.judge(&Identity::Agent).map_err(|refusal| self.withhold(refusal)).ok()?;
-        let fault = match os::connect_agent(path).await.map(AgentClient::connect) {
-            Ok(mut client) => match client.request_identities().await {
-                Ok(held) => return Some((client, held)),
-                Err(error) => error.to_string(),
-            },
-            Err(error) => error.to_string(),
-        };
-        self.report.push(format!("the ssh agent did not answer ({fault})"));
-        None
-    }
-
-    async fn hash_for(&self, key: &PublicKey) -> Result<Option<HashAlg>, russh::Error> {
-        if !key.algorithm().is_rsa() {
+    /// Notes that a key is about to be offered, and gives the hash to sign with, which only RSA has.
+    /// Gives none if it is not to be offered.
+    async fn begin_offer(
+        &mut self,
+        key: &PublicKey,
+        certificate: Option<&Certificate>,
+        shown: &str,
+    ) -> Result<Option<Option<HashAlg>>, russh::Error> {
+        if !self.takes(MethodKind::PublicKey) || self.has_offered(key, certificate) {
             return Ok(None);
         }
-        Ok(self.handle.best_supported_rsa_hash().await?.unwrap_or(Some(HashAlg::Sha256)))
-    }
-
-    async fn try_agent_key(
-        &mut self,
-        agent: &mut AgentClient<Box<dyn Stream>>,
-        identity: AgentIdentity,
-    ) -> Result<(), russh::Error> {
-        if !self.takes(MethodKind::PublicKey) {
-            return Ok(());
+        self.offered.push((key.clone(), certificate.cloned()));
+        let algorithms = &self.hop.settings.algorithms;
+        if let Some(fault) = algorithms.shortfall(key) {
+            self.report.push(format!("{shown} {fault}"));
+            return Ok(None);
         }
-        let (user, key) = (&self.hop.settings.user, identity.public_key().into_owned());
-        let hash = self.hash_for(&key).await?;
-        let answer = match identity {
-            AgentIdentity::PublicKey { key, .. } => {
-                self.handle.authenticate_publickey_with(user, key, hash, agent).await
-            }
-            AgentIdentity::Certificate { certificate, .. } => {
-                self.handle.authenticate_certificate_with(user, certificate, hash, agent).await
-            }
-        };
-        let shown = key.fingerprint(HashAlg::Sha256);
-        match answer.map(|answer| self.is_rejected(answer, Some(&Identity::Agent))) {
-            Ok(false) => {}
-            Ok(true) => self.report.push(format!("the agent's key {shown} was rejected")),
-            Err(error) => {
-                self.report.push(format!("the agent did not sign with {shown} ({error})"))
+        let allowed = Algorithms::signatures(&algorithms.user_keys, key, certificate.is_some());
+        let mut wanted = key.algorithm();
+        if wanted.clone().is_rsa() {
+            // A server that lists no algorithms may be too old for anything but SHA-1.
+            let (sha1, sha256) = (Algorithm::Rsa { hash: None }, Some(HashAlg::Sha256));
+            let unlisted = if allowed.contains(&sha1) { None } else { sha256 };
+            let hash = self.handle.best_supported_rsa_hash().await?.unwrap_or(unlisted);
+            wanted = Algorithm::Rsa { hash };
+            if hash.is_some() && !allowed.contains(&wanted) {
+                wanted = allowed.first().cloned().unwrap_or(wanted);
             }
         }
-        self.offered.push(key);
-        Ok(())
+        if !allowed.contains(&wanted) {
+            let name = Algorithms::name(&wanted, certificate.is_some());
+            self.report.push(format!(
+                "{shown} needs {name}, which PubkeyAcceptedAlgorithms in the ssh config does not allow"
+            ));
+            return Ok(None);
+        }
+        Ok(Some(if let Algorithm::Rsa { hash } = wanted { hash } else { None }))
     }
 
     async fn try_key_file(&mut self, file: &KeyFile) -> Result<(), russh::Error> {
-        let certificates = self.certificates(file);
-        let is_offered = file.public.as_ref().is_some_and(|key| self.has_offered(key));
-        if !self.takes(MethodKind::PublicKey) || certificates.is_empty() && is_offered {
+        let certificates = self.certificates(std::slice::from_ref(file));
+        let forms = |key: &PublicKey| {
+            let own = certificates.iter().filter(|named| named.public_key() == key.key_data());
+            own.map(Some).chain([None]).collect::<Vec<_>>()
+        };
+        let is_spent = |key| forms(key).into_iter().all(|form| self.has_offered(key, form));
+        if !self.takes(MethodKind::PublicKey) || file.public.as_ref().is_some_and(is_spent) {
             return Ok(());
         }
+        let Some(data) = &file.data else {
+            let shown = file.path.display();
+            self.report.push(format!(
+                "only the public half of {shown} is at hand, and no agent holds the key"
+            ));
+            return Ok(());
+        };
         let (data, passphrase, shown) =
-            (file.data.clone(), self.hop.passphrase.clone(), file.path.display());
+            (data.clone(), self.hop.passphrase.clone(), file.path.display());
         // Checking a passphrase is slow by design.
         let read = tokio::task::spawn_blocking(move || {
             toolcell_ssh_keys::read(&data, passphrase.as_deref())
@@ -271,36 +284,32 @@ impl Login<'_> {
             }
         };
         let (user, public) = (&self.hop.settings.user, key.public_key().clone());
-        let key = PrivateKeyWithHashAlg::new(key.into(), self.hash_for(&public).await?);
-        for certificate in certificates
-            .into_iter()
-            .filter(|certificate| certificate.public_key() == public.key_data())
-        {
-            let answer =
-                self.handle.authenticate_openssh_cert(user, key.clone(), certificate).await?;
-            if !self.is_rejected(answer, file.identity.as_ref()) {
-                return Ok(());
+        let key = std::sync::Arc::new(key);
+        for certificate in forms(&public) {
+            let what = if certificate.is_some() { "a certificate of the" } else { "the" };
+            let shown = format!("{what} key {shown}");
+            let Some(hash) = self.begin_offer(&public, certificate, &shown).await? else {
+                continue;
+            };
+            let key = PrivateKeyWithHashAlg::new(key.clone(), hash);
+            let answer = match certificate.cloned() {
+                Some(certificate) => {
+                    self.handle.authenticate_openssh_cert(user, key, certificate).await?
+                }
+                None => self.handle.authenticate_publickey(user, key).await?,
+            };
+            if self.is_rejected(answer, file.identity.as_ref()) {
+                self.report.push(format!("{shown} was rejected"));
             }
-        }
-        self.offered.push(public);
-        let answer = self.handle.authenticate_publickey(user, key).await?;
-        if self.is_rejected(answer, file.identity.as_ref()) {
-            self.report.push(format!("the key {shown} was rejected"));
         }
         Ok(())
     }
 
-    fn certificates(&self, file: &KeyFile) -> Vec<Certificate> {
-        let paths = self
-            .hop
-            .settings
-            .certificate_files
-            .iter()
-            .cloned()
-            .chain([with_suffix(&file.path, "-cert.pub")]);
-        paths
-            .filter_map(|path| Certificate::from_openssh(os::read_text(&path).ok()??.trim()).ok())
-            .collect()
+    /// Those of `CertificateFile`, and those beside these keys.
+    fn certificates(&self, files: &[KeyFile]) -> Vec<Certificate> {
+        let beside = files.iter().map(|file| with_suffix(&file.path, "-cert.pub"));
+        let paths = self.hop.settings.certificate_files.iter().cloned().chain(beside);
+        paths.filter_map(|path| read_certificate(&path)).collect()
     }
 
     /// Says whether the password was sent.
@@ -308,12 +317,13 @@ impl Login<'_> {
         let (user, Some(password)) = (&self.hop.settings.user, &self.hop.password) else {
             return Ok(false);
         };
-        let answer = if self.takes(MethodKind::Password) {
-            self.handle.authenticate_password(user, password).await?
-        } else if self.takes(MethodKind::KeyboardInteractive) {
-            self.answer_prompts(password).await?
-        } else {
-            return Ok(false);
+        let mut allowed = self.hop.settings.methods.iter().copied();
+        let answer = match allowed
+            .find(|&method| method != MethodKind::PublicKey && self.takes(method))
+        {
+            Some(MethodKind::Password) => self.handle.authenticate_password(user, password).await?,
+            Some(_) => self.answer_prompts(password).await?,
+            None => return Ok(false),
         };
         if self.is_rejected(answer, None) {
             self.report.push("the password was rejected".to_owned());
@@ -347,16 +357,19 @@ impl Login<'_> {
     }
 }
 
-fn is_same(known: &Option<PublicKey>, key: &PublicKey) -> bool {
-    known.as_ref().is_some_and(|known| known.key_data() == key.key_data())
-}
-
 fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
 }
 
+fn read_certificate(path: &Path) -> Option<Certificate> {
+    Certificate::from_openssh(os::read_text(path).ok()??.trim()).ok()
+}
+
 fn public_beside(path: &Path) -> Option<PublicKey> {
-    toolcell_ssh_keys::public_part(&os::read_file(&with_suffix(path, ".pub")).ok()??)
+    let plain = os::read_file(&with_suffix(path, ".pub")).ok().flatten();
+    let certified =
+        || Some(read_certificate(&with_suffix(path, "-cert.pub"))?.public_key().clone().into());
+    plain.and_then(|data| toolcell_ssh_keys::public_part(&data)).or_else(certified)
 }

@@ -14,6 +14,8 @@ use super::lock;
 
 /// Root's link is left to a channel that has been open this long, so that its command can be stopped.
 const LONG_RUN: Duration = Duration::from_secs(1);
+/// The longest argument or variable that Linux gives a program.
+const MAX_ARGUMENT_BYTES: usize = (128 << 10) - 1;
 
 /// The channels that are open on a link.
 #[derive(Default)]
@@ -36,7 +38,8 @@ impl Claim {
     pub fn new(link: &Arc<Link>) -> Option<Self> {
         let mut claims = lock(&link.claims);
         if claims.is_retired
-            || link.is_root && claims.since.iter().any(|since| since.elapsed() > LONG_RUN)
+            || link.may_ignore_signals
+                && claims.since.iter().any(|since| since.elapsed() > LONG_RUN)
         {
             return None;
         }
@@ -50,11 +53,17 @@ impl Claim {
         self.link.open_channel().await
     }
 
+    /// Ends once everything that the server had sent by now has arrived.
+    pub fn ping(&self) -> impl Future<Output = ()> + use<> {
+        let link = self.link.clone();
+        async move { link.ping().await }
+    }
+
     /// Signals this channel's process group from another channel, if that can hit nothing else.
     pub async fn signal_from_beside(&self, signal: &Sig) -> Result<(), russh::Error> {
         {
             let mut claims = lock(&self.link.claims);
-            if !self.link.is_root || claims.since.len() > 1 {
+            if !self.link.may_ignore_signals || claims.since.len() > 1 {
                 return Ok(());
             }
             claims.is_retired = true;
@@ -65,7 +74,10 @@ impl Claim {
              for p in $(cat /proc/$PPID/task/$PPID/children || pgrep -P $PPID); do \
              [ $p = $$ ] || kill -{signal:?} -$p; done; esac' >/dev/null 2>&1"
         );
-        self.open_channel().await?.exec(false, script).await
+        // If the server forces a command, it would run that again, with this one in a variable. At this
+        // length the script still fits an argument but not a variable, so the forced command cannot start.
+        let padding = " ".repeat(MAX_ARGUMENT_BYTES - script.len());
+        self.open_channel().await?.exec(false, script + &padding).await
     }
 }
 

@@ -1,16 +1,18 @@
 //! A remote command.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use russh::client::Msg;
-use russh::{Channel, ChannelMsg, Sig};
+use russh::{Channel, ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Pty, Sig};
 use tokio::time::{Instant, timeout, timeout_at};
-use tokio_util::task::TaskTracker;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::Session;
 use super::claim::Claim;
-use super::link::WINDOW_BYTES;
+use super::handshake::WINDOW_BYTES;
+use crate::gate::CONNECT_TIME;
 use crate::{Error, Result};
 
 const MAX_UPDATE_BYTES: usize = 256 << 10;
@@ -23,6 +25,10 @@ const BACKLOG_PACKET_BYTES: usize = 8 << 10;
 const MAX_BACKLOG_BYTES: usize = WINDOW_BYTES as usize + (1 << 20);
 /// For stopping a command whose call has gone.
 const STOP_TIME: Duration = Duration::from_secs(3);
+/// Ctrl-D.
+const END_OF_INPUT: u8 = 4;
+/// Linux drops the rest of a longer line without a word.
+const MAX_TERMINAL_LINE_BYTES: usize = 4095;
 
 /// A piece of output.
 #[derive(Debug)]
@@ -52,28 +58,101 @@ pub struct Command {
 }
 
 struct Running {
-    channel: Channel<Msg>,
+    reader: ChannelReadHalf,
+    writer: Arc<ChannelWriteHalf<Msg>>,
+    /// Sends the input as fast as the command takes it.
+    feeder: AbortOnDropHandle<()>,
     /// How the server says it ended, and how long to wait for more output.
     exit: Option<(Ending, Instant)>,
     /// The bytes of output since then.
     backlog: usize,
+    /// A round trip after that wait, which shows that the link is quiet and not merely stalled.
+    probe: Option<AbortOnDropHandle<()>>,
+    has_all_output: bool,
     claim: Claim,
 }
 
 impl Session {
-    /// Has the remote user's shell run `line`, with no input and no terminal.
-    pub async fn start(&self, line: &str) -> Result<Command> {
+    /// Has the remote user's shell run `line` with this input. It has a terminal only if the ssh config
+    /// forces one.
+    pub async fn start(&self, line: &str, mut input: Vec<u8>) -> Result<Command> {
+        let settings = self.connection.route.settings();
+        let has_terminal = settings.is_some_and(|settings| settings.wants_terminal);
+        let variables = settings.map(|settings| &settings.environment[..]).unwrap_or_default();
         if line.contains('\0') {
             return Err(Error::Invalid("a command cannot hold a NUL".to_owned()));
+        } else if has_terminal {
+            end_as_typed(&mut input)?;
         }
-        let (claim, channel) = self.channel().await?;
-        let sent = channel.exec(true, line).await.and(channel.eof().await);
-        sent.map_err(|error| {
+        let (claim, mut channel) = self.channel().await?;
+        let lost = |error: russh::Error| {
             Error::Failed(format!("lost {} while starting the command: {error}", self.label()))
-        })?;
-        let running = Some(Running { channel, exit: None, backlog: 0, claim });
-        Ok(Command { running, ending: Ending::Lost, chores: self.chores.clone() })
+        };
+        if has_terminal {
+            let kind = variables.iter().find(|(name, _)| name == "TERM");
+            let request = request_terminal(&mut channel, kind.map_or("dumb", |(_, kind)| kind));
+            if !self.gate.wait(CONNECT_TIME, request).await.unwrap_or(Ok(false)).map_err(lost)? {
+                channel.close().await.map_err(lost)?;
+                return Err(Error::Failed(format!(
+                    "{} gave no terminal, which `RequestTTY force` in the ssh config demands. \
+                     Nothing was run",
+                    self.label()
+                )));
+            }
+        }
+        for (name, value) in variables {
+            channel.set_env(false, name, value).await.map_err(lost)?;
+        }
+        channel.exec(true, line).await.map_err(lost)?;
+        let (reader, writer) = channel.split();
+        let writer = Arc::new(writer);
+        let feeding = writer.clone();
+        let feeder = AbortOnDropHandle::new(tokio::spawn(async move {
+            // A command may end without reading it all, and a lost link shows in the output.
+            if feeding.data_bytes(input).await.is_ok() {
+                let _ = feeding.eof().await;
+            }
+        }));
+        let running = Running {
+            reader,
+            writer,
+            feeder,
+            exit: None,
+            backlog: 0,
+            probe: None,
+            has_all_output: false,
+            claim,
+        };
+        Ok(Command { running: Some(running), ending: Ending::Lost, chores: self.chores.clone() })
     }
+}
+
+/// Says whether the server gave one. It echoes nothing, since the input may be a password.
+async fn request_terminal(channel: &mut Channel<Msg>, kind: &str) -> Result<bool, russh::Error> {
+    let modes = [(Pty::ECHO, 0), (Pty::ONLCR, 0), (Pty::VEOF, END_OF_INPUT.into())];
+    channel.request_pty(true, kind, 200, 50, 0, 0, &modes).await?;
+    loop {
+        match channel.wait().await.ok_or(russh::Error::Disconnect)? {
+            ChannelMsg::Success => return Ok(true),
+            ChannelMsg::Failure | ChannelMsg::Close => return Ok(false),
+            _ => {}
+        }
+    }
+}
+
+/// A terminal's input ends only with a Ctrl-D at the start of a line.
+fn end_as_typed(input: &mut Vec<u8>) -> Result<()> {
+    if input.split(|&byte| byte == b'\n').any(|line| line.len() > MAX_TERMINAL_LINE_BYTES) {
+        return Err(Error::Limit(format!(
+            "the ssh config forces a terminal, which would cut a line of input at \
+             {MAX_TERMINAL_LINE_BYTES} bytes. Send the data with sftp"
+        )));
+    }
+    if input.last().is_some_and(|&byte| byte != b'\n') {
+        input.push(END_OF_INPUT);
+    }
+    input.push(END_OF_INPUT);
+    Ok(())
 }
 
 impl Command {
@@ -86,13 +165,16 @@ impl Command {
     pub async fn read(&mut self, wait: Duration) -> (Vec<Chunk>, Option<Ending>) {
         let (mut chunks, mut size, until) = (Vec::new(), 0, Instant::now() + wait);
         while let Some(running) = self.running.as_mut().filter(|_| size < MAX_UPDATE_BYTES) {
-            let linger = running.exit.as_ref().map(|(_, linger)| *linger);
             let message = if chunks.is_empty() {
-                timeout_at(linger.map_or(until, |linger| linger.min(until)), running.channel.wait())
-                    .await
-                    .ok()
+                match timeout_at(until, running.next()).await {
+                    Ok(message) => message,
+                    Err(_) => break,
+                }
             } else {
-                futures::FutureExt::now_or_never(running.channel.wait())
+                let Some(message) = futures::FutureExt::now_or_never(running.reader.wait()) else {
+                    break;
+                };
+                Some(message)
             };
             let (is_stderr, data) = match message {
                 Some(Some(ChannelMsg::Data { data })) => (false, data),
@@ -101,19 +183,17 @@ impl Command {
                     running.exit = Some((Ending::Exited(255), Instant::now()));
                     (true, "the server refused to run a command\n".into())
                 }
-                Some(None | Some(ChannelMsg::Close)) => {
+                Some(None) if running.exit.is_some() && !running.has_all_output => {
+                    running.has_all_output = true;
+                    (true, "\n[the connection was lost, so the output may be cut short]\n".into())
+                }
+                None | Some(None | Some(ChannelMsg::Close)) => {
                     self.finish();
                     break;
                 }
                 Some(Some(message)) => {
                     running.note(message);
                     continue;
-                }
-                None => {
-                    if chunks.is_empty() && linger.is_some_and(|linger| linger <= Instant::now()) {
-                        self.finish();
-                    }
-                    break;
                 }
             };
             if !running.awaits_more_after(data.len()) {
@@ -154,12 +234,31 @@ impl Drop for Command {
 }
 
 impl Running {
+    /// The channel's next message, or none once the command has exited and the link has gone quiet.
+    async fn next(&mut self) -> Option<Option<ChannelMsg>> {
+        let Some((_, linger)) = self.exit else { return Some(self.reader.wait().await) };
+        if let Ok(message) = timeout_at(linger, self.reader.wait()).await {
+            return Some(message);
+        }
+        let probe = self
+            .probe
+            .get_or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(self.claim.ping())));
+        tokio::select! {
+            biased;
+            message = self.reader.wait() => Some(message),
+            _ = probe => {
+                self.probe = None;
+                futures::FutureExt::now_or_never(self.reader.wait())
+            }
+        }
+    }
+
     /// Counts a packet of output.
     fn awaits_more_after(&mut self, bytes: usize) -> bool {
         if let Some((_, linger)) = &mut self.exit {
             self.backlog += bytes;
             if bytes >= BACKLOG_PACKET_BYTES {
-                *linger = Instant::now() + LINGER_TIME;
+                (*linger, self.probe) = (Instant::now() + LINGER_TIME, None);
             }
         }
         self.backlog <= MAX_BACKLOG_BYTES
@@ -174,6 +273,10 @@ impl Running {
             ChannelMsg::ExitSignal { signal_name, .. } => {
                 Ending::Signalled(format!("{signal_name:?}"))
             }
+            ChannelMsg::Eof => {
+                self.has_all_output = true;
+                return;
+            }
             _ => return,
         };
         self.exit = Some((ending, Instant::now() + LINGER_TIME));
@@ -184,7 +287,7 @@ impl Running {
         for signal in [Sig::TERM, Sig::KILL] {
             let attempt = async {
                 if self.exit.is_none() {
-                    self.channel.signal(signal.clone()).await?;
+                    self.writer.signal(signal.clone()).await?;
                     if timeout(wait / 16, self.end()).await.is_err() {
                         self.claim.signal_from_beside(&signal).await?;
                         self.end().await;
@@ -199,7 +302,7 @@ impl Running {
 
     async fn end(&mut self) {
         while self.exit.is_none()
-            && let Some(message) = self.channel.wait().await
+            && let Some(message) = self.reader.wait().await
         {
             self.note(message);
         }
@@ -207,8 +310,8 @@ impl Running {
 
     async fn close(self) {
         // Unread messages would stall the whole link, so the reading half goes first.
-        let (_, writer) = self.channel.split();
+        drop((self.reader, self.feeder));
         // It fails only if the link has gone.
-        let _ = timeout(STOP_TIME, writer.close()).await;
+        let _ = timeout(STOP_TIME, self.writer.close()).await;
     }
 }

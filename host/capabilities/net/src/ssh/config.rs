@@ -1,15 +1,26 @@
 //! A host's settings from the ssh config, as `ssh -G` gives them.
 
+mod algorithms;
+mod keywords;
+mod line;
+mod questions;
 mod reader;
 #[cfg(test)]
 mod tests;
+mod tokens;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub(super) use algorithms::Algorithms;
+pub(super) use line::Line;
+use questions::{Answers, Stop};
+use reader::Reader;
 pub(super) use reader::matches_list;
-use reader::{Line, Reader};
+use russh::MethodKind;
+use toolcell_policy::net::{Endpoint, Host, Protocol};
 
+use super::program::Program;
 use super::target::Destination;
 use crate::{Error, Result, os};
 
@@ -31,155 +42,210 @@ impl Files {
     }
 }
 
-/// The settings that bear on how toolcell connects. Every other keyword is ignored.
+/// The settings that bear on how toolcell connects.
 #[derive(Debug, PartialEq)]
 pub(super) struct Settings {
     pub host_name: String,
     pub port: u16,
     pub user: String,
     pub proxy_jump: Option<String>,
+    pub proxy_command: Option<Program>,
+    pub connect_timeout: Option<Duration>,
+    pub algorithms: Algorithms,
+    pub rekey_bytes: Option<u64>,
+    pub rekey_time: Option<Duration>,
+
+    /// The ways to log in that are allowed, the preferred one first.
+    pub methods: Vec<MethodKind>,
     pub identity_files: Vec<PathBuf>,
     /// Whether those are the defaults, whose absence is no news.
     pub has_default_identities: bool,
     pub certificate_files: Vec<PathBuf>,
     pub identities_only: bool,
     pub agent: Option<PathBuf>,
-    pub is_strict: bool,
+
+    /// The line that forbids trusting a host on first contact, if one does.
+    pub strict_because: Option<String>,
     pub host_key_alias: Option<String>,
     /// The user's first, which is where a new key is recorded.
     pub known_hosts: Vec<PathBuf>,
     pub global_known_hosts: Vec<PathBuf>,
     pub hash_known_hosts: bool,
-    pub connect_timeout: Option<Duration>,
+    pub check_host_ip: bool,
+    pub revoked_host_keys: Vec<PathBuf>,
+
+    pub wants_terminal: bool,
+    pub environment: Vec<(String, String)>,
 }
 
 impl Settings {
-    /// The destination's user and port, and `jumps`, outrank the files, as options of `ssh` do.
-    pub fn read(files: &Files, destination: &Destination, jumps: Option<&str>) -> Result<Self> {
-        let found = Reader::read(files, destination, jumps)?;
-        let text = |keyword| found.first(keyword).map(Line::value);
-        let is_on = |keyword| {
-            text(keyword).is_some_and(|value| ["yes", "true"].contains(&&*value.to_lowercase()))
+    pub fn endpoint(&self) -> Result<Endpoint> {
+        let host = Host::parse(&self.host_name).map_err(Error::Invalid)?;
+        Ok(Endpoint { protocol: Protocol::Ssh, host, port: self.port })
+    }
+
+    fn read(
+        files: &Files,
+        destination: &Destination,
+        jumps: Option<&str>,
+        answers: &Answers,
+    ) -> Result<Self, Stop> {
+        let found = Reader::read(files, destination, jumps, answers)?;
+        refuse_what_cannot_be_obeyed(&found)?;
+        Ok(Self::of(&found)?)
+    }
+
+    fn of(found: &Reader) -> Result<Self> {
+        let files = found.files;
+        let is_on = |keyword| found.choice(keyword, &[]).map(|choice| choice == Some("yes"));
+        let paths = |keyword| {
+            let lists = found.all(keyword).map(|line| found.paths(line));
+            lists.collect::<Result<Vec<_>>>().map(|lists| lists.concat())
         };
-        let port = found
-            .first("port")
-            .map(|line| line.value().parse().map_err(|_| line.fault("the port is not valid")));
-        let (host_name, user, port) =
-            (found.host_name(), found.user(), port.transpose()?.unwrap_or(22));
-        let user = user.ok_or_else(|| {
+        let defaults = |names: &[&str]| -> Vec<PathBuf> {
+            let names = names.iter().filter(|_| files.home.is_some());
+            names.map(|name| files.expand_tilde(name)).collect()
+        };
+        let user = found.user().ok_or_else(|| {
             Error::Invalid("give `user`: this process has no user name".to_owned())
         })?;
-        let host_key_alias = text("hostkeyalias").map(str::to_lowercase);
-
-        let home =
-            files.home.as_ref().map(|home| home.to_string_lossy().into_owned()).unwrap_or_default();
-        // A user name is the caller's to choose, and must not steer a file name elsewhere.
-        let plain_user = user.replace(['/', '\\'], "_");
-        let tokens = [
-            ('d', home),
-            ('h', host_name.clone()),
-            ('k', host_key_alias.clone().unwrap_or_else(|| destination.host.clone())),
-            ('n', destination.host.clone()),
-            ('p', port.to_string()),
-            ('r', plain_user),
-            ('u', found.local_user().unwrap_or_default()),
-        ];
-        let paths = |lines: &mut dyn Iterator<Item = &Line>| -> Result<Vec<PathBuf>> {
-            let values = lines.flat_map(|line| line.values.iter().map(move |value| (line, value)));
-            let values = values.filter(|(_, value)| *value != "none" && *value != "/dev/null");
-            values
-                .map(|(line, value)| Ok(files.expand_tilde(&expand(line, value, &tokens)?)))
-                .collect()
-        };
-        let first_paths = |keyword| paths(&mut found.first(keyword).into_iter());
-        let defaults = |names: &[&str]| -> Vec<PathBuf> {
-            names
-                .iter()
-                .filter(|_| files.home.is_some())
-                .map(|name| files.expand_tilde(name))
-                .collect()
-        };
-
         let has_default_identities = found.first("identityfile").is_none();
-        let identity_files = if has_default_identities {
-            defaults(&DEFAULT_KEYS)
-        } else {
-            paths(&mut found.all("identityfile"))?
-        };
         // With nowhere to record a key every contact would be a first one, and only the registry may
         // turn the check off.
-        let known_hosts =
-            Some(first_paths("userknownhostsfile")?).filter(|paths| !paths.is_empty());
-        let agent = match text("identityagent") {
+        let known_hosts = Some(paths("userknownhostsfile")?).filter(|paths| !paths.is_empty());
+        let agent = match found.first("identityagent").map(Line::value) {
             None | Some("SSH_AUTH_SOCK") => os::default_agent(),
             Some(value) => match value.strip_prefix('$').filter(|name| !name.starts_with('{')) {
                 Some(name) => std::env::var_os(name).map(PathBuf::from),
-                None => first_paths("identityagent")?.pop(),
+                None => paths("identityagent")?.pop(),
             },
         };
-        let proxy_jump = match found.first("proxyjump") {
-            Some(line) if line.value().eq_ignore_ascii_case("none") => None,
-            Some(line) if line.is_proxy_command => {
-                return Err(line.fault("ProxyCommand runs a program, which toolcell does not do. Use ProxyJump or `jump_host`"));
+        let (proxy_jump, proxy_command) = match found.proxy() {
+            Some(line) if line.is_proxy_command() => {
+                found.destination.check_host(line)?;
+                found.destination.check_user(line)?;
+                (None, Some(found.program(line, line.value())?))
             }
-            line => line.map(|line| expand(line, line.value(), &tokens)).transpose()?,
+            line => (line.map(|line| found.expand(line, line.value())).transpose()?, None),
         };
-        let seconds =
-            text("connecttimeout").and_then(|value| value.trim_end_matches('s').parse().ok());
+        let time = |keyword, index: usize| match found.first(keyword) {
+            Some(line) if index < line.values.len() => line.time(&line.values[index]),
+            _ => Ok(None),
+        };
         Ok(Self {
+            host_name: found.host_name(),
+            port: found.port()?,
+            user,
             proxy_jump,
-            identity_files,
+            proxy_command,
+            connect_timeout: time("connecttimeout", 0)?,
+            algorithms: Algorithms::read(found)?,
+            rekey_bytes: found.first("rekeylimit").map_or(Ok(None), Line::size)?,
+            rekey_time: time("rekeylimit", 1)?,
+            methods: methods(found)?,
+            identity_files: if has_default_identities {
+                defaults(&DEFAULT_KEYS)
+            } else {
+                paths("identityfile")?
+            },
             has_default_identities,
-            certificate_files: paths(&mut found.all("certificatefile"))?,
-            identities_only: is_on("identitiesonly"),
+            certificate_files: paths("certificatefile")?,
+            identities_only: is_on("identitiesonly")?,
             agent,
-            is_strict: is_on("stricthostkeychecking"),
+            strict_because: strict_because(found)?,
+            host_key_alias: found.host_key_alias(),
             known_hosts: known_hosts
                 .unwrap_or_else(|| defaults(&["~/.ssh/known_hosts", "~/.ssh/known_hosts2"])),
             global_known_hosts: match found.first("globalknownhostsfile") {
-                Some(_) => first_paths("globalknownhostsfile")?,
+                Some(line) => found.paths(line)?,
                 None => ["ssh_known_hosts", "ssh_known_hosts2"]
                     .map(|name| files.system.join(name))
                     .into(),
             },
-            hash_known_hosts: is_on("hashknownhosts"),
-            connect_timeout: seconds.filter(|&seconds| seconds > 0).map(Duration::from_secs),
-            host_key_alias,
-            host_name,
-            port,
-            user,
+            hash_known_hosts: is_on("hashknownhosts")?,
+            check_host_ip: is_on("checkhostip")?,
+            revoked_host_keys: paths("revokedhostkeys")?,
+            // `yes` asks for a terminal only if the input is one, which a call's never is.
+            wants_terminal: found.choice("requesttty", &["force", "auto"])? == Some("force"),
+            environment: environment(found)?,
         })
     }
 }
 
-/// Expands `%x` and `${NAME}`. What an argument supplied is left as it is.
-fn expand(line: &Line, mut rest: &str, tokens: &[(char, String)]) -> Result<String> {
-    let mut text = String::new();
-    while let Some(at) = rest.find(['%', '$']).filter(|_| line.place.is_some()) {
-        text += &rest[..at];
-        let mut characters = rest[at..].chars();
-        match (characters.next(), characters.clone().next()) {
-            (Some('%'), token) => {
-                let value = tokens
-                    .iter()
-                    .find(|(name, _)| Some(*name) == token)
-                    .map(|(_, value)| value.as_str());
-                let value = value.or((token == Some('%')).then_some("%"));
-                text +=
-                    value.ok_or_else(|| line.fault("only %d, %h, %k, %n, %p, %r and %u expand"))?;
-                characters.next();
-            }
-            (_, Some('{')) => {
-                let (name, after) = characters.as_str()[1..]
-                    .split_once('}')
-                    .ok_or_else(|| line.fault("`${` is not closed"))?;
-                text +=
-                    &std::env::var(name).map_err(|_| line.fault(&format!("{name} is not set")))?;
-                characters = after.chars();
-            }
-            _ => text.push('$'),
-        }
-        rest = characters.as_str();
+/// Going on without these settings would be less safe than the user asked for.
+fn refuse_what_cannot_be_obeyed(found: &Reader) -> Result<()> {
+    if let Some(line) = found.first("refuseconnection") {
+        return Err(line.fault(&format!("forbids this connection: {}", line.values.join(" "))));
     }
-    Ok(text + rest)
+    let has_program = found.proxy().is_some_and(Line::is_proxy_command);
+    let is_direct = found.proxy().is_none();
+    let unsupported = [
+        ("knownhostscommand", true, "none"),
+        ("bindaddress", is_direct, "none"),
+        ("bindinterface", is_direct, "none"),
+        ("proxyusefdpass", has_program, "no"),
+    ];
+    for (keyword, matters, off) in unsupported {
+        if let Some(line) = found.first(keyword).filter(|line| matters && !line.is(off)) {
+            return Err(line.fault(
+                "is a setting that toolcell cannot obey, so it did not connect. To connect without \
+                 it, the user can keep it from applying to this host",
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// toolcell has nobody to ask, and does not look keys up in the DNS, so those settings are strict too.
+fn strict_because(found: &Reader) -> Result<Option<String>> {
+    let settings: [(_, &[_]); 2] =
+        [("stricthostkeychecking", &["ask", "accept-new", "off"]), ("verifyhostkeydns", &["ask"])];
+    let mut reason = None;
+    for (keyword, others) in settings {
+        if let Some(line) = found.first(keyword)
+            && let choice @ ("yes" | "ask") = line.choice(others)?
+        {
+            reason.get_or_insert_with(|| format!("{} {choice}", line.label()));
+        }
+    }
+    Ok(reason)
+}
+
+fn methods(found: &Reader) -> Result<Vec<MethodKind>> {
+    let prompts: u32 = found.first("numberofpasswordprompts").map_or(Ok(1), Line::number)?;
+    let preferred = found.first("preferredauthentications").map(Line::value);
+    let mut methods = Vec::new();
+    for name in preferred.unwrap_or("publickey,password,keyboard-interactive").split(',') {
+        let (method, keyword, others): (_, _, &[_]) = match name {
+            "publickey" => {
+                (MethodKind::PublicKey, "pubkeyauthentication", &["unbound", "host-bound"])
+            }
+            "password" if prompts > 0 => (MethodKind::Password, "passwordauthentication", &[]),
+            "keyboard-interactive" if prompts > 0 => {
+                (MethodKind::KeyboardInteractive, "kbdinteractiveauthentication", &[])
+            }
+            _ => continue,
+        };
+        if found.choice(keyword, others)? != Some("no") {
+            methods.push(method);
+        }
+    }
+    Ok(methods)
+}
+
+fn environment(found: &Reader) -> Result<Vec<(String, String)>> {
+    let Some(line) = found.first("setenv") else { return Ok(Vec::new()) };
+    let mut variables: Vec<(String, String)> = Vec::new();
+    for entry in &line.values {
+        let (name, value) = entry.split_once('=').ok_or_else(|| line.fault("takes NAME=value"))?;
+        if variables.iter().all(|(known, _)| known != name) {
+            // Before OpenSSH 10 a value was never expanded, so one with a stray `%` is meant as it is.
+            let is_token = |rest: &str| rest.starts_with(|letter| "CdhijkLlnpru".contains(letter));
+            let is_template =
+                value.split("%%").flat_map(|part| part.split('%').skip(1)).all(is_token);
+            let value = if is_template { found.expand(line, value)? } else { value.to_owned() };
+            variables.push((name.to_owned(), value));
+        }
+    }
+    Ok(variables)
 }

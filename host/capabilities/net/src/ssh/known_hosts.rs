@@ -3,14 +3,17 @@
 //! russh's own helper knows no wildcards or markers, and takes an unreadable file for an empty one.
 
 use std::io::{self, Write};
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use russh::keys::ssh_key::certificate::CertType;
-use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
+use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey};
 
-use super::config::matches_list;
+use toolcell_policy::net::HostKeys;
+
+use super::config::{Algorithms, Settings, matches_list};
 use super::route::Hop;
 use crate::{Error, Result, os};
 
@@ -31,6 +34,20 @@ struct Entry {
     place: String,
 }
 
+/// What a server showed to say who it is.
+#[derive(Clone)]
+pub(super) struct HostKey {
+    pub key: PublicKey,
+    pub certificate: Option<Certificate>,
+}
+
+impl HostKey {
+    /// The key, and then that of the authority which certified it.
+    pub fn with_signer(&self) -> impl Iterator<Item = PublicKey> {
+        [self.key.clone()].into_iter().chain(self.certificate.iter().map(signer))
+    }
+}
+
 /// What the files say of one host.
 pub(super) struct KnownHosts {
     host: String,
@@ -39,9 +56,14 @@ pub(super) struct KnownHosts {
     entries: Vec<Entry>,
     own_file: Option<PathBuf>,
     hashes_names: bool,
+    /// What the files say of its address, under `CheckHostIP`.
+    address_entries: Vec<Entry>,
+    /// Why a first contact is refused, if it is.
+    strictness: Option<String>,
+    algorithms: Algorithms,
 }
 
-fn describe(key: &PublicKey) -> String {
+pub(super) fn describe(key: &PublicKey) -> String {
     format!("{} {}", key.algorithm(), key.fingerprint(HashAlg::Sha256))
 }
 
@@ -87,8 +109,27 @@ impl Entry {
     }
 }
 
+fn read_entries(settings: &Settings, spellings: &[(String, String)]) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for path in settings.known_hosts.iter().chain(&settings.global_known_hosts) {
+        let text = os::read_text(path).map_err(|error| {
+            Error::Failed(format!(
+                "cannot check the host key: cannot read {}: {error}",
+                path.display()
+            ))
+        })?;
+        let lines = text.iter().flat_map(|text| text.lines().enumerate());
+        entries.extend(
+            lines.filter_map(|(index, line)| Entry::parse(line, spellings, path, index + 1)),
+        );
+    }
+    Ok(entries)
+}
+
 impl KnownHosts {
-    pub fn load(Hop { endpoint, settings, .. }: &Hop) -> Result<Self> {
+    /// `address` is the one that was dialled, if toolcell dialled it.
+    pub fn load(hop: &Hop, address: Option<IpAddr>) -> Result<Self> {
+        let Hop { endpoint, settings, .. } = hop;
         let spelt = |host: String| match (&settings.host_key_alias, settings.port) {
             (Some(alias), _) => (alias.clone(), alias.clone()),
             (None, 22) => (host.clone(), host),
@@ -99,22 +140,27 @@ impl KnownHosts {
         let (host, name) = spelt(endpoint.host.bare());
         let mut spellings = vec![(host.clone(), name.clone()), spelt(settings.host_name.clone())];
         spellings.dedup();
-        let (own_file, hashes_names) =
-            (settings.known_hosts.first().cloned(), settings.hash_known_hosts);
-        let mut known = Self { host, name, entries: Vec::new(), own_file, hashes_names };
-        for path in settings.known_hosts.iter().chain(&settings.global_known_hosts) {
-            let text = os::read_text(path).map_err(|error| {
-                Error::Failed(format!(
-                    "cannot check the host key: cannot read {}: {error}",
-                    path.display()
-                ))
-            })?;
-            let lines = text.iter().flat_map(|text| text.lines().enumerate());
-            let entries =
-                lines.filter_map(|(index, line)| Entry::parse(line, &spellings, path, index + 1));
-            known.entries.extend(entries);
-        }
-        Ok(known)
+        let address_entries = match address.filter(|_| settings.check_host_ip) {
+            Some(address) => {
+                let name = match settings.port {
+                    22 => address.to_string(),
+                    port => format!("[{address}]:{port}"),
+                };
+                read_entries(settings, &[(name.clone(), name)])?
+            }
+            None => Vec::new(),
+        };
+        let reason = settings.strict_because.as_ref().map(|line| format!(" ({line})"));
+        Ok(Self {
+            host,
+            name,
+            entries: read_entries(settings, &spellings)?,
+            own_file: settings.known_hosts.first().cloned(),
+            hashes_names: settings.hash_known_hosts,
+            address_entries,
+            strictness: (hop.host_keys == HostKeys::Strict).then(|| reason.unwrap_or_default()),
+            algorithms: settings.algorithms.clone(),
+        })
     }
 
     fn marked(&self, marker: Marker) -> impl Iterator<Item = &Entry> {
@@ -147,29 +193,27 @@ impl KnownHosts {
     }
 
     /// Gives the key if this is a first contact.
-    pub fn check(
-        &self,
-        offered: &PublicKeyOrCertificate,
-        is_strict: bool,
-    ) -> Result<Option<PublicKey>> {
-        let (name, key) = (&self.name, offered.public_key());
-        let (shown, signer) = (describe(&key), offered.certificate().map(signer));
-        if let Some(entry) = [&key]
-            .into_iter()
-            .chain(&signer)
-            .find_map(|key| self.holding(Marker::Revoked, key).next())
+    pub fn check(&self, offered: &HostKey) -> Result<Option<PublicKey>> {
+        let (name, key, shown) = (&self.name, &offered.key, describe(&offered.key));
+        if let Some(entry) =
+            offered.with_signer().find_map(|key| self.holding(Marker::Revoked, &key).next())
         {
             return Err(Error::Failed(format!(
                 "the host key of {name} ({shown}) is revoked by {}",
                 entry.place
             )));
         }
+        if offered.certificate.as_ref().is_some_and(|certificate| self.vouches_for(certificate)) {
+            return Ok(None);
+        } else if Algorithms::signatures(&self.algorithms.host_keys, key, false).is_empty() {
+            return Err(Error::Failed(format!(
+                "no @cert-authority vouches for the certificate of {name}, and HostKeyAlgorithms in \
+                 the ssh config does not allow its plain key ({shown})"
+            )));
+        }
+        self.check_address(key)?;
         let on_record = self.marked(Marker::None).find(|entry| !entry.is_portless);
-        let is_known =
-            self.holding(Marker::None, &key).any(|entry| !entry.is_portless || on_record.is_none());
-        if is_known
-            || offered.certificate().is_some_and(|certificate| self.vouches_for(certificate))
-        {
+        if self.holding(Marker::None, key).any(|entry| !entry.is_portless || on_record.is_none()) {
             return Ok(None);
         }
         match on_record {
@@ -186,10 +230,35 @@ impl KnownHosts {
                     entry.place
                 )))
             }
-            None if is_strict => Err(Error::Failed(format!(
-                "{name} is not in known_hosts, and host key checking is strict. It offers {shown}"
-            ))),
-            None => Ok(Some(key)),
+            None => match &self.strictness {
+                Some(reason) => Err(Error::Failed(format!(
+                    "{name} is not in known_hosts, and host key checking is strict{reason}. It offers \
+                     {shown}. The user can check that key and record it by connecting once with ssh"
+                ))),
+                None => Ok(Some(key.clone())),
+            },
+        }
+    }
+
+    /// Refuses a key if the address is on record with only other keys of its kind.
+    fn check_address(&self, key: &PublicKey) -> Result<()> {
+        let entries = self.address_entries.iter().filter(|entry| entry.marker == Marker::None);
+        let rivals: Vec<_> = entries
+            .filter_map(|entry| Some((entry.key.as_ref()?, &entry.place)))
+            .filter(|(known, _)| known.algorithm() == key.algorithm())
+            .collect();
+        match rivals.first() {
+            Some((_, place))
+                if rivals.iter().all(|(known, _)| known.key_data() != key.key_data()) =>
+            {
+                Err(Error::Failed(format!(
+                    "{} offers {}, but {place} has another key for its address, and the ssh config \
+                     sets CheckHostIP. If that line is out of date, the user can remove it",
+                    self.name,
+                    describe(key)
+                )))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -197,6 +266,10 @@ impl KnownHosts {
         let signer = signer(certificate);
         let principals = certificate.valid_principals();
         self.holding(Marker::Authority, &signer).next().is_some()
+            && self
+                .algorithms
+                .authority_signatures
+                .contains(&certificate.signature().algorithm().as_str())
             && certificate.cert_type() == CertType::Host
             && certificate.critical_options().is_empty()
             && (principals.is_empty()

@@ -3,47 +3,38 @@
 use std::io;
 use std::net::{IpAddr, Shutdown};
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Mutex;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use russh::client::{self, Handle, Msg};
-use russh::keys::{Algorithm, PublicKey, PublicKeyOrCertificate};
-use russh::{Channel, Preferred, cipher};
+use russh::Channel;
+use russh::client::{Handle, Msg};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use toolcell_policy::net::{Endpoint, HostKeys, Identity, Proxy};
 use toolcell_policy::{Grant, Places};
 
 use super::claim::Claims;
-use super::known_hosts::KnownHosts;
-use super::route::{Hop, Route};
-use super::{auth, lock};
+use super::handshake::{Client, Greeted, shake_hands};
+use super::known_hosts::HostKey;
+use super::program::{Program, ProxyProgram};
+use super::route::Route;
+use super::{auth, revoked};
 use crate::dial::Stream;
 use crate::gate::CONNECT_TIME;
 use crate::{Error, Gate, Result, os};
 
-/// Three of these without an answer end a link.
-const KEEPALIVE_TIME: Duration = Duration::from_secs(20);
 /// Long enough for a person to touch a security key or confirm in their agent.
 const LOGIN_TIME: Duration = Duration::from_secs(60);
-pub(super) const WINDOW_BYTES: u32 = 8 << 20;
-
-/// AES-GCM first: it runs in hardware, several times as fast as the others.
-const CIPHERS: &[cipher::Name] = &[
-    cipher::AES_128_GCM,
-    cipher::AES_256_GCM,
-    cipher::CHACHA20_POLY1305,
-    cipher::AES_256_CTR,
-    cipher::AES_128_CTR,
-];
 
 pub(super) struct Link {
     /// Each hop's session, which carries the next.
     legs: Vec<Leg>,
     proxy: Option<Proxy>,
-    pub is_root: bool,
+    /// Whether it leads to root on OpenSSH.
+    pub may_ignore_signals: bool,
     pub claims: Mutex<Claims>,
+    program: Option<ProxyProgram>,
     _socket: Option<HangUp>,
 }
 
@@ -51,8 +42,9 @@ pub(super) struct Link {
 struct Leg {
     handle: Handle<Client>,
     endpoint: Endpoint,
-    /// None if only the jump host could resolve the name.
+    /// None if only the jump host or the `ProxyCommand` could resolve the name.
     address: Option<IpAddr>,
+    host_key: HostKey,
     host_keys: HostKeys,
     identities: Vec<Identity>,
 }
@@ -72,16 +64,16 @@ impl Link {
         let mut link = Self {
             legs: Vec::new(),
             proxy: gate.grant.proxy()?,
-            is_root: route.hops.last().is_some_and(|hop| hop.settings.user == "root"),
+            may_ignore_signals: false,
             claims: Mutex::default(),
+            program: None,
             _socket: None,
         };
         for hop in &route.hops {
-            let known =
-                (hop.host_keys != HostKeys::Off).then(|| KnownHosts::load(hop)).transpose()?;
-            let (stream, address) = match link.legs.last() {
-                Some(jump) => jump.forward(gate, &hop.endpoint).await?,
-                None => {
+            let (stream, address) = match (link.legs.last(), &hop.settings.proxy_command) {
+                (Some(jump), _) => jump.forward(gate, &hop.endpoint).await?,
+                (None, Some(program)) => link.start_program(gate, &hop.endpoint, program).await?,
+                (None, None) => {
                     let (stream, peer) = gate.dial(&gate.admit(&hop.endpoint).await?).await?;
                     let (stream, socket) =
                         Socket::new(stream).map_err(|error| Error::Failed(error.to_string()))?;
@@ -89,20 +81,62 @@ impl Link {
                     (Box::new(stream) as Box<dyn Stream>, Some(peer.ip()))
                 }
             };
-            let mut handle = shake_hands(gate, hop, known, stream, notes).await?;
+            let is_direct = link.legs.is_empty() && link.program.is_none();
+            let shaken = shake_hands(gate, hop, address.filter(|_| is_direct), stream, notes).await;
+            let Greeted { mut handle, host_key, is_openssh } = match shaken {
+                Ok(shaken) => shaken,
+                Err(error) => {
+                    let Some(program) = link.program.filter(|_| link.legs.is_empty()) else {
+                        return Err(error);
+                    };
+                    return Err(Error::Failed(format!("{error}. {}", program.last_words().await)));
+                }
+            };
             let identities = gate.wait(LOGIN_TIME, auth::log_in(gate, hop, &mut handle)).await;
             let identities = identities.map_err(|late| {
                 Error::Failed(format!("cannot log in as {}: no answer {late}", hop.label()))
             })??;
+            link.may_ignore_signals = is_openssh && hop.settings.user == "root";
             link.legs.push(Leg {
                 handle,
                 endpoint: hop.endpoint.clone(),
                 address,
+                host_key,
                 host_keys: hop.host_keys,
                 identities,
             });
         }
         Ok(link)
+    }
+
+    /// Starts a `ProxyCommand`, once the gate has allowed the host that it is for.
+    async fn start_program(
+        &mut self,
+        gate: &Gate,
+        endpoint: &Endpoint,
+        program: &Program,
+    ) -> Result<(Box<dyn Stream>, Option<IpAddr>)> {
+        if self.proxy.is_some() {
+            return Err(Error::Invalid(format!(
+                "{} would go round this tool's net.proxy. The user can remove one of the two",
+                program.label
+            )));
+        }
+        let address = admit_for_another(gate, endpoint).await?.into_iter().flatten().next();
+        let (stream, running) = program.connect(gate)?;
+        self.program = Some(running);
+        Ok((stream, address))
+    }
+
+    /// Refuses a link with a host whose key has been revoked since it was made.
+    pub fn check_revocations(&self, route: &Route) -> Result<()> {
+        self.legs.iter().zip(&route.hops).try_for_each(|(leg, hop)| {
+            revoked::check(
+                &hop.settings.revoked_host_keys,
+                &leg.host_key,
+                &leg.endpoint.to_string(),
+            )
+        })
     }
 
     /// Whether this grant could have made the link: every address, key and setting that went into it.
@@ -131,24 +165,35 @@ impl Link {
     pub async fn open_channel(&self) -> Result<Channel<Msg>, russh::Error> {
         self.legs.last().ok_or(russh::Error::Disconnect)?.handle.channel_open_session().await
     }
+
+    /// Waits for the server to answer a message, or for the link to end.
+    pub async fn ping(&self) {
+        if let Some(leg) = self.legs.last() {
+            let _ = leg.handle.send_ping().await;
+        }
+    }
+}
+
+/// Judges a host that a jump host or a program will connect to. Gives the addresses that the gate
+/// allows, or a lone none for a name that does not resolve here and that a rule names.
+async fn admit_for_another(gate: &Gate, endpoint: &Endpoint) -> Result<Vec<Option<IpAddr>>> {
+    let addresses = match gate.admit(endpoint).await {
+        Ok(allowed) => allowed.addresses().iter().copied().map(Some).collect(),
+        Err(Error::NotFound(_)) => gate.grant.judge_unresolved(endpoint).map(|()| vec![None])?,
+        Err(error) => return Err(error),
+    };
+    (gate.reached)(&endpoint.to_string());
+    Ok(addresses)
 }
 
 impl Leg {
-    /// Has this jump host connect onwards: to an address that the gate has allowed, or to a name that
-    /// does not resolve here and that a rule names.
+    /// Has this jump host connect onwards.
     async fn forward(
         &self,
         gate: &Gate,
         endpoint: &Endpoint,
     ) -> Result<(Box<dyn Stream>, Option<IpAddr>)> {
-        let addresses = match gate.admit(endpoint).await {
-            Ok(allowed) => allowed.addresses().iter().copied().map(Some).collect(),
-            Err(Error::NotFound(_)) => {
-                gate.grant.judge_unresolved(endpoint).map(|()| vec![None])?
-            }
-            Err(error) => return Err(error),
-        };
-        (gate.reached)(&endpoint.to_string());
+        let addresses = admit_for_another(gate, endpoint).await?;
         let mut fault = String::new();
         for address in addresses {
             let host = address.map_or_else(|| endpoint.host.bare(), |address| address.to_string());
@@ -164,98 +209,6 @@ impl Leg {
             "the jump host {} cannot connect to {endpoint}: {fault}",
             self.endpoint
         )))
-    }
-}
-
-async fn shake_hands(
-    gate: &Gate,
-    hop: &Hop,
-    known: Option<KnownHosts>,
-    stream: Box<dyn Stream>,
-    notes: &Mutex<Vec<String>>,
-) -> Result<Handle<Client>> {
-    let known = known.map(Arc::new);
-    // OpenSSH no longer accepts RSA signatures over SHA-1 either.
-    let mut kinds = Preferred::DEFAULT.key.to_vec();
-    kinds.retain(|kind| *kind != Algorithm::Rsa { hash: None });
-    kinds.sort_by_key(|kind| !known.as_ref().is_some_and(|known| known.has_kind(kind)));
-    let certified = if known.as_ref().is_some_and(|known| known.has_authority()) {
-        kinds.clone()
-    } else {
-        Vec::new()
-    };
-    let config = client::Config {
-        preferred: Preferred {
-            key: kinds.into(),
-            host_key_certificates: certified.into(),
-            cipher: CIPHERS.into(),
-            ..Preferred::DEFAULT
-        },
-        window_size: WINDOW_BYTES,
-        keepalive_interval: Some(KEEPALIVE_TIME),
-        ..client::Config::default()
-    };
-    let new_key = Arc::new(OnceLock::new());
-    let client = Client {
-        known: known.clone(),
-        is_strict: hop.host_keys == HostKeys::Strict,
-        new_key: new_key.clone(),
-    };
-    let endpoint = &hop.endpoint;
-    let patience = hop.settings.connect_timeout.unwrap_or(CONNECT_TIME);
-    let handle =
-        match gate.wait(patience, client::connect_stream(config.into(), stream, client)).await {
-            Ok(Ok(handle)) => handle,
-            Ok(Err(Fault::HostKey(error))) => return Err(error),
-            Ok(Err(Fault::Protocol(error @ russh::Error::NoCommonAlgo { .. }))) => {
-                return Err(Error::Failed(format!(
-                    "{endpoint} has no algorithm in common with toolcell: {error}"
-                )));
-            }
-            Ok(Err(Fault::Protocol(error))) => {
-                return Err(Error::Failed(format!(
-                    "{endpoint} hung up or does not speak SSH: {error}"
-                )));
-            }
-            Err(late) => {
-                return Err(Error::Failed(format!(
-                    "{endpoint} accepted but made no SSH handshake {late}"
-                )));
-            }
-        };
-    // Only now has the server shown that it holds the key.
-    if let (Some(known), Some(key)) = (known, new_key.get()) {
-        lock(notes).push(known.record(key));
-    }
-    Ok(handle)
-}
-
-pub(super) struct Client {
-    /// None if checking is off.
-    known: Option<Arc<KnownHosts>>,
-    is_strict: bool,
-    new_key: Arc<OnceLock<PublicKey>>,
-}
-
-#[derive(Debug)]
-pub(super) enum Fault {
-    HostKey(Error),
-    Protocol(russh::Error),
-}
-
-impl From<russh::Error> for Fault {
-    fn from(error: russh::Error) -> Self {
-        Self::Protocol(error)
-    }
-}
-
-impl client::Handler for Client {
-    type Error = Fault;
-
-    async fn check_server_key(&mut self, offered: &PublicKeyOrCertificate) -> Result<bool, Fault> {
-        let Some(known) = &self.known else { return Ok(true) };
-        let new_key = known.check(offered, self.is_strict).map_err(Fault::HostKey)?;
-        Ok(new_key.is_none_or(|key| *self.new_key.get_or_init(|| key.clone()) == key))
     }
 }
 

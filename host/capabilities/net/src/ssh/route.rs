@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use toolcell_policy::net::{Endpoint, Host, HostKeys, Identity, Protocol};
+use toolcell_policy::net::{Endpoint, HostKeys, Identity};
 use toolcell_policy::{Grant, Places, Refusal};
 
 use super::Target;
@@ -41,7 +41,7 @@ pub(super) struct NamedKey {
 }
 
 impl Route {
-    pub fn plan(gate: &Gate, asked: &Target, profiles_file: &Path) -> Result<Self> {
+    pub async fn plan(gate: &Gate, asked: &Target, profiles_file: &Path) -> Result<Self> {
         let Gate { grant, places, .. } = gate;
         let mut host_keys = tightened(grant.host_keys(), asked.host_key_check.as_deref())?;
         let mut target = asked.clone();
@@ -57,14 +57,13 @@ impl Route {
         let host = host.ok_or_else(|| {
             Error::Invalid("give `host`, `connection_profile` or `connection_id`".into())
         })?;
-        let mut destination = Destination::parse(host)?;
+        let mut destination = Destination::parse(host, asked.profile.is_none())?;
         (destination.user, destination.port) =
             (target.user.or(destination.user), target.port.or(destination.port));
 
         let files = Files { home: places.home.clone(), system: os::ssh_directory() };
-        let mut hops = Vec::new();
-        add_hops(&files, &destination, target.jump_host.as_deref(), host_keys, &mut hops)?;
-        hops.reverse();
+        let mut hops =
+            find_hops(gate, &files, destination, target.jump_host.clone(), host_keys).await?;
         let is_profiles = asked.key_file.is_none();
         let base = if is_profiles {
             profiles_file.parent().unwrap_or(profiles_file)
@@ -96,6 +95,11 @@ impl Route {
         self.hops.iter().try_for_each(|hop| grant.judge_endpoint(&hop.endpoint))
     }
 
+    /// The settings of the destination.
+    pub fn settings(&self) -> Option<&Settings> {
+        self.hops.last().map(|hop| &hop.settings)
+    }
+
     pub fn label(&self) -> String {
         self.hops.last().map(Hop::label).unwrap_or_default()
     }
@@ -124,33 +128,33 @@ fn tightened(granted: HostKeys, asked: Option<&str>) -> Result<HostKeys> {
     }
 }
 
-/// Adds the destination and then, backwards, what leads to it. As in OpenSSH, only the first of a list
-/// of jump hosts has its own `ProxyJump` followed.
-fn add_hops(
+/// Works back from the destination. As in OpenSSH, only the first of a list of jump hosts has its own
+/// `ProxyJump` or `ProxyCommand` followed.
+async fn find_hops(
+    gate: &Gate,
     files: &Files,
-    destination: &Destination,
-    jumps: Option<&str>,
+    mut destination: Destination,
+    mut jumps: Option<String>,
     host_keys: HostKeys,
-    hops: &mut Vec<Hop>,
-) -> Result<()> {
-    if hops.len() == MAX_HOPS {
-        return Err(Error::Limit(format!(
-            "a route may have {MAX_HOPS} hops; do the jump hosts form a loop?"
-        )));
+) -> Result<Vec<Hop>> {
+    let mut hops = Vec::new();
+    while hops.len() < MAX_HOPS {
+        destination.check_dashes()?;
+        let settings = Settings::find(gate, files, &destination, jumps.as_deref()).await?;
+        let (endpoint, before) = (settings.endpoint()?, settings.proxy_jump.clone());
+        // The next hop's config may run a program, which a refused destination must not cause.
+        gate.grant.judge_endpoint(&endpoint)?;
+        let host_keys =
+            if settings.strict_because.is_some() { HostKeys::Strict } else { host_keys };
+        let hop =
+            Hop { endpoint, host_keys, settings, key_file: None, password: None, passphrase: None };
+        hops.insert(0, hop);
+        let Some(before) = before else { return Ok(hops) };
+        let (earlier, last) = before
+            .rsplit_once(',')
+            .map_or((None, &*before), |(earlier, last)| (Some(earlier), last));
+        destination = Destination::parse(last, destination.is_from_call && jumps.is_some())?;
+        jumps = earlier.map(str::to_owned);
     }
-    let settings = Settings::read(files, destination, jumps)?;
-    let host = Host::parse(&settings.host_name).map_err(Error::Invalid)?;
-    let jumps = settings.proxy_jump.clone();
-    hops.push(Hop {
-        endpoint: Endpoint { protocol: Protocol::Ssh, host, port: settings.port },
-        host_keys: if settings.is_strict { HostKeys::Strict } else { host_keys },
-        settings,
-        key_file: None,
-        password: None,
-        passphrase: None,
-    });
-    let Some(jumps) = jumps else { return Ok(()) };
-    let (earlier, last) =
-        jumps.rsplit_once(',').map_or((None, &*jumps), |(earlier, last)| (Some(earlier), last));
-    add_hops(files, &Destination::parse(last)?, earlier, host_keys, hops)
+    Err(Error::Limit(format!("a route may have {MAX_HOPS} hops; do the jump hosts form a loop?")))
 }

@@ -1,19 +1,27 @@
 //! Remote files.
 
-mod transfer;
+mod download;
+mod names;
+mod upload;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
+pub use download::Download;
+use futures::future::BoxFuture;
+use futures::stream::FuturesOrdered;
 use futures::{StreamExt, TryStreamExt, stream};
 use russh::ChannelMsg;
 use russh_sftp::client::error::Error as Fault;
 use russh_sftp::client::{Config, RawSftpSession};
-use russh_sftp::protocol::{FileAttributes, Packet, StatusCode};
+use russh_sftp::protocol::{File, FileAttributes, Packet, StatusCode};
+use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
-pub use transfer::{Download, Placement, Upload};
+use upload::{Allowed, COPY_DATA, Linked};
+pub use upload::{Placement, Upload};
 
-use super::Session;
 use super::claim::Claim;
+use super::{Session, lock};
 use crate::gate::{CONNECT_TIME, STALL_TIME};
 use crate::{Error, Gate, Result, os};
 
@@ -23,8 +31,12 @@ const SMALL_PIECE_BYTES: u64 = 32 << 10;
 const LARGE_PIECE_BYTES: u64 = 255 << 10;
 const STATS_AT_ONCE: usize = 64;
 const MAX_ENTRIES: usize = 200_000;
-const MAX_LISTING_BYTES: usize = 32 << 20;
+const MAX_LISTING_BYTES: usize = 64 << 20;
 const POSIX_RENAME: &str = "posix-rename@openssh.com";
+/// The most that one transfer has asked for, or sent, without an answer.
+const IN_FLIGHT_BYTES: usize = 4 << 20;
+
+type Requests<T> = FuturesOrdered<BoxFuture<'static, Result<T, Fault>>>;
 
 /// What a remote path holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -75,7 +87,12 @@ struct Shared {
     raw: RawSftpSession,
     gate: Gate,
     piece_bytes: usize,
-    can_replace: bool,
+    has_posix_rename: bool,
+    has_copy_data: bool,
+    allowed: OnceCell<Allowed>,
+    /// By directory.
+    linked: Mutex<HashMap<String, Linked>>,
+    leftovers: Arc<Mutex<Vec<String>>>,
     chores: TaskTracker,
     _claim: Claim,
 }
@@ -96,8 +113,13 @@ impl Session {
                     }
                 }
             }
-            let config = Config { request_timeout_secs: STALL_TIME.as_secs(), ..Config::default() };
-            let raw = RawSftpSession::new_with_config(channel.into_stream(), config);
+            let config = Config {
+                request_timeout_secs: STALL_TIME.as_secs(),
+                max_packet_len: names::MAX_PACKET_BYTES,
+                ..Config::default()
+            };
+            let raw =
+                RawSftpSession::new_with_config(names::translated(channel.into_stream()), config);
             let version = raw.init().await;
             let version = version.map_err(|_| {
                 "it sent something else; does a login script print text?".to_owned()
@@ -107,25 +129,34 @@ impl Session {
             let piece = limits
                 .map(|limits| limits.max_read_len.min(limits.max_write_len))
                 .filter(|&piece| piece >= 512);
-            Ok((
-                raw,
-                piece.unwrap_or(SMALL_PIECE_BYTES).min(LARGE_PIECE_BYTES),
-                version.extensions.contains_key(POSIX_RENAME),
-            ))
+            Ok((raw, piece.unwrap_or(SMALL_PIECE_BYTES).min(LARGE_PIECE_BYTES), version.extensions))
         };
         let started = self
             .gate
             .wait(CONNECT_TIME, start)
             .await
             .unwrap_or_else(|late| Err(format!("no answer {late}")));
-        let (raw, piece, can_replace) = started.map_err(|fault| {
+        let (raw, piece, extensions) = started.map_err(|fault| {
             Error::Failed(format!("cannot start SFTP on {}: {fault}", self.label()))
         })?;
-        let (gate, chores) = (self.gate.clone(), self.chores.clone());
-        Ok(Sftp(
-            Shared { raw, gate, piece_bytes: piece as usize, can_replace, chores, _claim: claim }
-                .into(),
-        ))
+        let sftp = Sftp(Arc::new(Shared {
+            raw,
+            gate: self.gate.clone(),
+            piece_bytes: piece as usize,
+            has_posix_rename: extensions.contains_key(POSIX_RENAME),
+            has_copy_data: extensions.contains_key(COPY_DATA),
+            allowed: OnceCell::new(),
+            linked: Mutex::default(),
+            leftovers: self.connection.leftovers.clone(),
+            chores: self.chores.clone(),
+            _claim: claim,
+        }));
+        let leftovers = lock(&sftp.0.leftovers).clone();
+        let removals =
+            futures::future::join_all(leftovers.iter().map(|path| sftp.remove_leftover(path)));
+        // Those that are not removed in time stay on the list.
+        let _ = self.gate.wait(CONNECT_TIME, removals).await;
+        Ok(sftp)
     }
 }
 
@@ -176,18 +207,21 @@ impl Sftp {
     }
 
     async fn stat_one(&self, path: &str, follow_link: bool) -> Result<Option<Metadata>> {
+        Ok(self.attributes(path, follow_link).await?.map(Metadata::from))
+    }
+
+    async fn attributes(&self, path: &str, follow_link: bool) -> Result<Option<FileAttributes>> {
         let stat = async {
             if follow_link { self.0.raw.stat(path).await } else { self.0.raw.lstat(path).await }
         };
         match self.ask("stat", path, stat).await {
-            Ok(found) => Ok(Some(found.attrs.into())),
+            Ok(found) => Ok(Some(found.attrs)),
             Err(Error::NotFound(_)) => Ok(None),
             Err(error) => Err(error),
         }
     }
 
-    /// A directory's entries, by name.
-    pub async fn read_directory(&self, path: &str) -> Result<Vec<(String, Metadata)>> {
+    async fn list(&self, path: &str) -> Result<Vec<File>> {
         let handle = self.ask("list", path, self.0.raw.opendir(path)).await?.handle;
         let list = async {
             let (mut entries, mut bytes) = (Vec::new(), 0);
@@ -196,17 +230,25 @@ impl Sftp {
                     Err(fault) if has_status(&fault, StatusCode::Eof) => return Ok(entries),
                     batch => batch?.files,
                 };
-                bytes += files.iter().map(|file| file.filename.len()).sum::<usize>() + 64;
-                entries.extend(
-                    files.into_iter().map(|file| (file.filename, Metadata::from(file.attrs))),
-                );
+                bytes += files
+                    .iter()
+                    .map(|file| file.filename.len() + file.longname.len())
+                    .sum::<usize>()
+                    + 64;
+                entries.extend(files);
             }
             Err(Fault::Limited(format!("it has over {MAX_ENTRIES} entries")))
         };
         let entries = self.ask("list", path, list).await;
         let closed = self.ask("list", path, self.0.raw.close(&handle)).await;
-        let mut entries = entries?;
-        closed?;
+        entries.and_then(|entries| closed.and(Ok(entries)))
+    }
+
+    /// A directory's entries, by name.
+    pub async fn read_directory(&self, path: &str) -> Result<Vec<(String, Metadata)>> {
+        let files = self.list(path).await?.into_iter();
+        let mut entries: Vec<_> =
+            files.map(|file| (file.filename, Metadata::from(file.attrs))).collect();
         entries.retain(|(name, _)| name != "." && name != "..");
         // Such a name would lead a recursive download out of its directory.
         let is_path = |name: &str| name.is_empty() || name.contains(os::NOT_IN_A_NAME);
@@ -229,6 +271,13 @@ impl Sftp {
         self.ask("remove", path, self.0.raw.remove(path)).await.map(drop)
     }
 
+    /// Removes a partial upload, which is forgotten once the server has answered either way.
+    async fn remove_leftover(&self, path: &str) {
+        if let Ok(_) | Err(Fault::Status(_)) = self.0.raw.remove(path).await {
+            lock(&self.0.leftovers).retain(|leftover| leftover != path);
+        }
+    }
+
     /// Removes an empty directory.
     pub async fn remove_directory(&self, path: &str) -> Result<()> {
         self.ask("remove", path, self.0.raw.rmdir(path)).await.map(drop)
@@ -241,27 +290,33 @@ impl Sftp {
         self.ask("change the mode of", path, self.0.raw.setstat(path, attributes)).await.map(drop)
     }
 
+    async fn extension(&self, name: &str, data: Vec<u8>) -> Result<(), Fault> {
+        match self.0.raw.extended(name, data).await? {
+            Packet::Status(status) if status.status_code == StatusCode::Ok => Ok(()),
+            Packet::Status(status) => Err(status.into()),
+            _ => Err(Fault::UnexpectedPacket),
+        }
+    }
+
+    async fn posix_rename(&self, source: &str, destination: &str) -> Result<(), Fault> {
+        self.extension(POSIX_RENAME, [source, destination].map(names::encoded).concat()).await
+    }
+
     /// Renames. Replacing is atomic where the server has OpenSSH's extension for it.
     pub async fn rename(&self, source: &str, destination: &str, replace: bool) -> Result<()> {
         let verb = format!("rename {source} to");
-        if replace && self.0.can_replace {
-            let paths = [source, destination]
-                .map(|path| [&(path.len() as u32).to_be_bytes(), path.as_bytes()].concat());
-            let rename = async {
-                match self.0.raw.extended(POSIX_RENAME, paths.concat()).await? {
-                    Packet::Status(status) if status.status_code == StatusCode::Ok => Ok(()),
-                    Packet::Status(status) => Err(status.into()),
-                    _ => Err(Fault::UnexpectedPacket),
-                }
-            };
-            return self.ask(&verb, destination, rename).await;
+        let allowed = self.allowed(destination).await?;
+        let posix_rename = || self.ask(&verb, destination, self.posix_rename(source, destination));
+        if replace && allowed.posix_rename {
+            return posix_rename().await;
         }
         let rename = |from, to| self.ask(&verb, destination, self.0.raw.rename(from, to));
         match self.stat_one(destination, false).await? {
+            None if allowed.posix_rename && !allowed.rename => posix_rename().await,
             None => rename(source, destination).await.map(drop),
             Some(found) if replace && found.kind != Kind::Directory => {
                 // The old file steps aside and is removed last, so that a failure loses nothing.
-                let aside = transfer::temporary_beside(destination)?;
+                let aside = upload::temporary_beside(destination)?;
                 rename(destination, &aside).await?;
                 if let Err(error) = rename(source, destination).await {
                     return rename(&aside, destination).await.and(Err(error));

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use toolcell_policy::did_you_mean;
 
+use super::config::Line;
 use crate::{Error, Result, os};
 
 const VERSION: u64 = 1;
@@ -106,10 +107,18 @@ pub(super) struct Destination {
     pub user: Option<String>,
     pub host: String,
     pub port: Option<u16>,
+    /// Whether a call chose it, and not the user in a profile or the ssh config.
+    pub is_from_call: bool,
+}
+
+/// Whether a text stays one harmless word in a command line or a file's name.
+pub(super) fn is_plain(text: &str) -> bool {
+    !text.starts_with('-')
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._:-".contains(&byte))
 }
 
 impl Destination {
-    pub fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str, is_from_call: bool) -> Result<Self> {
         let wrong = || Error::Invalid(format!("{text:?} is not of the form [user@]host[:port]"));
         let rest = text.trim().trim_start_matches("ssh://");
         let (user, rest) = rest
@@ -130,6 +139,36 @@ impl Destination {
         {
             return Err(wrong());
         }
-        Ok(Self { user, host: host.to_owned(), port })
+        Ok(Self { user, host: host.to_owned(), port, is_from_call })
+    }
+
+    /// Refuses a host or user that a program would take for an option.
+    pub fn check_dashes(&self) -> Result<()> {
+        let mut names = [("host", Some(&self.host)), ("user", self.user.as_ref())].into_iter();
+        match names.find(|(_, name)| name.is_some_and(|name| name.starts_with('-'))) {
+            Some((what, _)) => Err(Error::Invalid(format!("a {what} may not start with `-`"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses a call's host that is not fit to go into this line of the config.
+    pub fn check_host(&self, line: &Line) -> Result<()> {
+        self.check("host", &self.host, line)
+    }
+
+    /// The same for a call's user.
+    pub fn check_user(&self, line: &Line) -> Result<()> {
+        self.user.iter().try_for_each(|user| self.check("user", user, line))
+    }
+
+    fn check(&self, what: &str, name: &str, line: &Line) -> Result<()> {
+        if self.is_from_call && !is_plain(name) {
+            return Err(line.fault(&format!(
+                "applies, so the {what} of a call may hold only letters, digits and `._:-`, and may \
+                 not start with `-`. {name:?} is refused. The user can set it in the ssh config or \
+                 in a connection profile"
+            )));
+        }
+        Ok(())
     }
 }

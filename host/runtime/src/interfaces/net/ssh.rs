@@ -90,9 +90,7 @@ impl Call {
 impl ssh::Host for Instance {
     async fn disconnect(&mut self, target: ssh::Target) -> Answer<bool> {
         let call = self.call()?.clone();
-        let disconnect = |gate| {
-            std::future::ready(call.runtime.ssh.disconnect(&gate, &call.ssh_owner(), target.into()))
-        };
+        let disconnect = |gate| call.runtime.ssh.disconnect(gate, call.ssh_owner(), target.into());
         Ok(call.online(disconnect).await)
     }
 }
@@ -139,11 +137,20 @@ impl ssh::HostCommand for Instance {
         session: Resource<HeldSession>,
         line: String,
     ) -> Answer<Resource<HeldCommand>> {
+        ssh::HostCommand::start_with_input(self, session, line, Vec::new()).await
+    }
+
+    async fn start_with_input(
+        &mut self,
+        session: Resource<HeldSession>,
+        line: String,
+        input: Vec<u8>,
+    ) -> Answer<Resource<HeldCommand>> {
         let call = self.call()?.clone();
         let (session, monitor) = (&*self.held(&session)?, call.invocation.monitor.clone());
         let start = async {
             Ok(WatchedCommand {
-                command: session.start(&line).await?,
+                command: session.start(&line, input).await?,
                 label: session.label(),
                 monitor,
             })

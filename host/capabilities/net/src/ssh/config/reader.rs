@@ -3,50 +3,18 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
+use globset::GlobBuilder;
 use toolcell_policy::net::matches_wildcard;
 
 use super::Files;
+use super::keywords::{Role, look_up};
+use super::line::{Line, words};
+use super::questions::{Answers, Question, Stop};
+use crate::ssh::program::Program;
 use crate::ssh::target::Destination;
 use crate::{Error, Result, os};
 
 const MAX_INCLUDE_DEPTH: usize = 16;
-
-/// Keywords of which the first value stands.
-const SINGLE: [&str; 12] = [
-    "hostname",
-    "port",
-    "user",
-    "proxyjump",
-    "identitiesonly",
-    "identityagent",
-    "stricthostkeychecking",
-    "hostkeyalias",
-    "userknownhostsfile",
-    "globalknownhostsfile",
-    "hashknownhosts",
-    "connecttimeout",
-];
-const ACCUMULATING: [&str; 2] = ["identityfile", "certificatefile"];
-
-pub(super) struct Line {
-    keyword: String,
-    /// Never empty.
-    pub values: Vec<String>,
-    /// `ProxyCommand` is filed under `proxyjump`, since the first of the two stands.
-    pub is_proxy_command: bool,
-    /// The file and line; none for an argument.
-    pub place: Option<String>,
-}
-
-impl Line {
-    pub fn value(&self) -> &str {
-        &self.values[0]
-    }
-
-    pub fn fault(&self, fault: &str) -> Error {
-        Error::Invalid(format!("{}: {fault}", self.place.as_deref().unwrap_or("the arguments")))
-    }
-}
 
 /// Whether the lines of a block apply.
 #[derive(Clone, PartialEq)]
@@ -58,8 +26,9 @@ enum Block {
 }
 
 pub(super) struct Reader<'a> {
-    files: &'a Files,
-    alias: &'a str,
+    pub files: &'a Files,
+    pub destination: &'a Destination,
+    pub answers: &'a Answers,
     lines: Vec<Line>,
     local_user: OnceCell<Option<String>>,
     wants_final_pass: bool,
@@ -83,31 +52,31 @@ impl<'a> Reader<'a> {
         files: &'a Files,
         destination: &'a Destination,
         jumps: Option<&str>,
-    ) -> Result<Self> {
+        answers: &'a Answers,
+    ) -> Result<Self, Stop> {
         let given = [
-            ("user", destination.user.clone()),
-            ("port", destination.port.map(|port| port.to_string())),
-            ("proxyjump", jumps.map(str::to_owned)),
+            ("user", "user", destination.user.clone()),
+            ("port", "port", destination.port.map(|port| port.to_string())),
+            ("proxyjump", "jump_host", jumps.map(str::to_owned)),
         ];
-        let lines = given.into_iter().filter_map(|(keyword, value)| {
-            Some(Line {
-                keyword: keyword.to_owned(),
-                values: vec![value?],
-                is_proxy_command: false,
-                place: None,
-            })
+        let lines = given.into_iter().filter_map(|(keyword, written, value)| {
+            let (keyword, written) = (keyword.to_owned(), written.to_owned());
+            Some(Line { keyword, written, values: vec![value?], place: None })
         });
         let mut reader = Self {
             files,
-            alias: &destination.host,
+            destination,
+            answers,
             lines: lines.collect(),
             local_user: OnceCell::new(),
             wants_final_pass: false,
             final_name: None,
         };
         reader.pass()?;
-        if reader.wants_final_pass {
-            reader.final_name = Some(reader.host_name());
+        reader.final_name = reader
+            .canonical_name()?
+            .or_else(|| reader.wants_final_pass.then(|| reader.host_name()));
+        if reader.final_name.is_some() {
             reader.pass()?;
         }
         Ok(reader)
@@ -121,16 +90,35 @@ impl<'a> Reader<'a> {
         self.all(keyword).next()
     }
 
+    /// [`Line::choice`] of the line that stands, if there is one.
+    pub fn choice(
+        &self,
+        keyword: &'static str,
+        others: &[&'static str],
+    ) -> Result<Option<&'static str>> {
+        self.first(keyword).map(|line| line.choice(others)).transpose()
+    }
+
     pub fn host_name(&self) -> String {
+        let alias = &self.destination.host;
         let configured = || {
-            self.first("hostname")
-                .map(|line| line.value().replace("%h", self.alias).replace("%%", "%"))
+            let parts = self.first("hostname")?.value().split("%%");
+            Some(parts.map(|part| part.replace("%h", alias)).collect::<Vec<_>>().join("%"))
         };
-        self.final_name
-            .clone()
-            .or_else(configured)
-            .unwrap_or_else(|| self.alias.to_owned())
-            .to_lowercase()
+        self.final_name.clone().or_else(configured).unwrap_or_else(|| alias.clone()).to_lowercase()
+    }
+
+    pub fn host_key_alias(&self) -> Option<String> {
+        self.first("hostkeyalias").map(|line| line.value().to_lowercase())
+    }
+
+    pub fn port(&self) -> Result<u16> {
+        self.first("port").map_or(Ok(22), Line::number)
+    }
+
+    /// The `ProxyJump` or `ProxyCommand` that is in force.
+    pub fn proxy(&self) -> Option<&Line> {
+        self.first("proxyjump").filter(|line| !line.is("none"))
     }
 
     pub fn user(&self) -> Option<String> {
@@ -141,7 +129,16 @@ impl<'a> Reader<'a> {
         self.local_user.get_or_init(os::user_name).clone()
     }
 
-    fn pass(&mut self) -> Result<()> {
+    /// A command of the config, with its tokens expanded.
+    pub fn program(&self, line: &Line, command: &str) -> Result<Program> {
+        Ok(Program {
+            command: self.expand_command(line, command)?,
+            file: line.file().map(Path::to_owned).unwrap_or_default(),
+            label: line.label(),
+        })
+    }
+
+    fn pass(&mut self) -> Result<(), Stop> {
         let own = self.files.home.as_ref().map(|home| (home.join(".ssh"), "config"));
         for (directory, name) in own.into_iter().chain([(self.files.system.clone(), "ssh_config")])
         {
@@ -150,146 +147,172 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn file(&mut self, path: &Path, base: &Path, outer: &Block, depth: usize) -> Result<()> {
+    fn file(&mut self, path: &Path, base: &Path, outer: &Block, depth: usize) -> Result<(), Stop> {
         let text = os::read_text(path)
             .map_err(|error| Error::Failed(format!("cannot read {}: {error}", path.display())))?;
         let mut block = outer.clone();
         for (index, text) in text.unwrap_or_default().lines().map(str::trim).enumerate() {
-            let (keyword, rest) = text.split_at(text.find([' ', '\t', '=']).unwrap_or(text.len()));
-            let (keyword, rest) = (keyword.to_lowercase(), rest.trim_start());
-            let is_proxy_command = keyword == "proxycommand";
-            let keyword = if is_proxy_command { "proxyjump".to_owned() } else { keyword };
-            let is_setting = SINGLE.contains(&&*keyword) || ACCUMULATING.contains(&&*keyword);
-            if !is_setting && !["host", "match", "include"].contains(&&*keyword) {
+            if text.is_empty() || text.starts_with('#') {
+                continue;
+            }
+            let (written, rest) = text.split_at(text.find([' ', '\t', '=']).unwrap_or(text.len()));
+            let (lower, rest) = (written.trim_matches('"').to_lowercase(), rest.trim_start());
+            let starts_block = lower == "host" || lower == "match";
+            if block == Block::Skipped && !starts_block {
+                continue;
+            }
+            let (keyword, role) = look_up(&lower);
+            if role == Role::Ignored || role == Role::Unknown && self.ignores(keyword) {
                 continue;
             }
             let rest = rest.strip_prefix('=').unwrap_or(rest).trim_start();
-            let values = if is_proxy_command { Some(vec![rest.to_owned()]) } else { words(rest) };
-            let place = Some(format!("{} line {}", path.display(), index + 1));
-            let line =
-                Line { keyword, values: values.unwrap_or_default(), is_proxy_command, place };
-            if line.values.is_empty() {
-                return Err(line.fault("the value is missing, or a quote is not closed"));
-            }
-            match &*line.keyword {
-                "host" | "match" => {
-                    block = match self.condition(&line)? {
-                        Block::Applies => outer.clone(),
-                        inner => inner,
-                    }
-                }
-                "include" if block == Block::Skipped => {}
-                "include" if depth == MAX_INCLUDE_DEPTH => {
-                    return Err(line.fault("Include is nested too deeply"));
-                }
-                "include" => {
-                    for included in line
-                        .values
-                        .iter()
-                        .flat_map(|value| glob(&base.join(self.files.expand_tilde(value))))
-                    {
+            let is_verbatim = lower == "proxycommand" && !rest.is_empty();
+            let values = if is_verbatim { Some(vec![rest.to_owned()]) } else { words(rest) };
+            let line = Line {
+                keyword: keyword.to_owned(),
+                written: written.trim_matches('"').chars().take(40).collect(),
+                values: values.unwrap_or_default(),
+                place: Some((path.to_owned(), index + 1)),
+            };
+            if role == Role::Unknown {
+                let fault = "is not a keyword that toolcell knows, and may be a security setting. \
+                             Correct it, or name it in an `IgnoreUnknown` line above";
+                return Err(line.fault(fault).into());
+            } else if line.values.is_empty() {
+                return Err(line.fault("has no value, or a quote that is not closed").into());
+            } else if starts_block {
+                block = match self.condition(&line)? {
+                    Block::Applies => outer.clone(),
+                    inner => inner,
+                };
+            } else if role != Role::Structure {
+                self.set(line, role, &block)?;
+            } else if depth == MAX_INCLUDE_DEPTH {
+                return Err(line.fault("is nested too deeply").into());
+            } else {
+                for value in &line.values {
+                    let (home, pattern) = self.expand_path(&line, value)?;
+                    for included in glob(home.as_deref().unwrap_or(base), pattern.as_ref()) {
                         self.file(&included, base, &block, depth + 1)?;
                     }
                 }
-                _ => self.set(line, &block)?,
             }
         }
         Ok(())
     }
 
-    fn set(&mut self, line: Line, block: &Block) -> Result<()> {
-        let is_single = SINGLE.contains(&&*line.keyword);
-        let is_set = self
-            .lines
-            .iter()
-            .any(|old| old.keyword == line.keyword && (is_single || old.values == line.values));
-        match block {
-            Block::Applies if !is_set => self.lines.push(line),
-            Block::Unknown(criterion) if !is_set => {
-                return Err(line.fault(&format!(
-                    "this setting depends on `Match {criterion}`, which toolcell does not evaluate: it runs no \
-                     program from the ssh config. Set it in a Host block for {} above this one",
-                    self.alias
-                )));
-            }
-            _ => {}
+    fn ignores(&self, keyword: &str) -> bool {
+        let list = self.first("ignoreunknown").map(|line| line.value().to_lowercase());
+        list.is_some_and(|list| matches_list(list.split(','), keyword))
+    }
+
+    fn set(&mut self, line: Line, role: Role, block: &Block) -> Result<()> {
+        let is_set = self.lines.iter().any(|old| {
+            old.keyword == line.keyword && (role == Role::First || old.values == line.values)
+        });
+        if is_set {
+            return Ok(());
+        } else if let Block::Unknown(criterion) = block {
+            return Err(line.fault(&format!(
+                "depends on `Match {criterion}`, which toolcell cannot evaluate. Set it in a Host \
+                 block for {} above this one",
+                self.destination.host
+            )));
+        } else if line.keyword == "hostname" && line.value().contains("%h") {
+            self.destination.check_host(&line)?;
         }
+        self.lines.push(line);
         Ok(())
     }
 
-    fn condition(&mut self, line: &Line) -> Result<Block> {
-        let mut values = line.values.iter().map(String::as_str);
+    fn condition(&mut self, line: &Line) -> Result<Block, Stop> {
+        let (mut values, alias) = (line.values.iter().map(String::as_str), &self.destination.host);
         if line.keyword == "host" {
-            let applies = matches_list(values, self.final_name.as_deref().unwrap_or(self.alias));
+            let applies = matches_list(values, self.final_name.as_deref().unwrap_or(alias));
             return Ok(if applies { Block::Applies } else { Block::Skipped });
         }
         let (mut applies, mut unknown) = (true, None);
-        while let Some(word) = values.next().map(str::to_lowercase) {
+        while let Some(word) = values.next() {
+            let (word, attached) =
+                word.split_once('=').map_or((word, None), |(word, value)| (word, Some(value)));
             let (criterion, is_negated) =
-                word.strip_prefix('!').map_or((&*word, false), |rest| (rest, true));
+                (word.trim_start_matches('!').to_lowercase(), word.starts_with('!'));
             self.wants_final_pass |= criterion == "final";
-            let holds = match criterion {
-                "all" => true,
-                "final" | "canonical" => self.final_name.is_some(),
+            let holds = match &*criterion {
+                "all" => Some(true),
+                "final" | "canonical" => Some(self.final_name.is_some()),
                 _ => {
-                    let list = values
-                        .next()
-                        .ok_or_else(|| line.fault(&format!("`Match {criterion}` needs a value")))?;
-                    let (list, subject) = match criterion {
-                        "host" => (list.to_lowercase(), self.host_name()),
-                        "originalhost" => (list.to_lowercase(), self.alias.to_lowercase()),
-                        "user" => (list.to_owned(), self.user().unwrap_or_default()),
-                        "localuser" => (list.to_owned(), self.local_user().unwrap_or_default()),
-                        _ => {
-                            unknown = Some(criterion.to_owned());
-                            continue;
-                        }
-                    };
-                    matches_list(list.split(','), &subject)
+                    let value = attached.or_else(|| values.next());
+                    let value =
+                        value.ok_or_else(|| line.fault(&format!("{criterion} needs a value")))?;
+                    // As in OpenSSH, a program runs only if the criteria before it hold.
+                    if criterion == "exec" && applies && unknown.is_none() {
+                        let question = Question::Succeeds(self.program(line, value)?);
+                        Some(self.answer(question)?.is_some())
+                    } else {
+                        self.holds(&criterion, value)
+                    }
                 }
             };
-            applies &= holds != is_negated;
+            match holds {
+                Some(holds) => applies &= holds != is_negated,
+                None => unknown = unknown.or(Some(criterion)),
+            }
         }
         Ok(if applies { unknown.map_or(Block::Applies, Block::Unknown) } else { Block::Skipped })
     }
-}
 
-/// Splits at blanks outside quotes, up to a comment. None if a quote is not closed.
-fn words(text: &str) -> Option<Vec<String>> {
-    let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
-    let mut characters = text.chars().peekable();
-    while let Some(character) = characters.next() {
-        match (character, quote) {
-            ('#', None) if word.is_none() => break,
-            (' ' | '\t', None) => words.extend(word.take()),
-            ('"' | '\'', None) => (quote, word) = (Some(character), Some(word.unwrap_or_default())),
-            _ if quote == Some(character) => quote = None,
-            ('\\', _) => {
-                let escaped = characters
-                    .next_if(|next| "\"'\\".contains(*next) || *next == ' ' && quote.is_none());
-                word.get_or_insert_default().push(escaped.unwrap_or('\\'));
+    /// None if the criterion cannot be evaluated.
+    fn holds(&self, criterion: &str, list: &str) -> Option<bool> {
+        let matches = |list: &str, subject: &str| matches_list(list.split(','), subject);
+        Some(match criterion {
+            "host" => matches(&list.to_lowercase(), &self.host_name()),
+            "originalhost" => matches(&list.to_lowercase(), &self.destination.host.to_lowercase()),
+            "user" => matches(list, &self.user().unwrap_or_default()),
+            "localuser" => matches(list, &self.local_user().unwrap_or_default()),
+            "tagged" => self.first("tag").map_or(list.is_empty(), |tag| matches(list, tag.value())),
+            // One connection serves both commands and SFTP, and never a login shell.
+            "sessiontype" if matches(list, "exec") == matches(list, "subsystem") => {
+                matches(list, "exec")
             }
-            _ => word.get_or_insert_default().push(character),
-        }
+            "command" if list.is_empty() => false,
+            _ => return None,
+        })
     }
-    words.extend(word);
-    quote.is_none().then_some(words)
 }
 
-/// The files that match a path with `*` and `?` in any of its names, in order.
-fn glob(pattern: &Path) -> Vec<PathBuf> {
-    let mut found = vec![PathBuf::new()];
+/// The files that match a pattern of glob(3), in order. A relative one starts at `base`.
+fn glob(base: &Path, pattern: &Path) -> Vec<PathBuf> {
+    // globset knows no named classes, and takes braces for a choice.
+    const REWRITES: [(&str, &str); 7] = [
+        ("[:alnum:]", "0-9A-Za-z"),
+        ("[:alpha:]", "A-Za-z"),
+        ("[:digit:]", "0-9"),
+        ("[:lower:]", "a-z"),
+        ("[:upper:]", "A-Z"),
+        ("{", "[{]"),
+        ("}", "[}]"),
+    ];
+    let mut found = vec![base.to_owned()];
     for component in pattern.components() {
         let name = component.as_os_str().to_string_lossy();
-        if !name.contains(['*', '?']) || matches!(component, std::path::Component::Prefix(_)) {
+        let is_pattern =
+            name.contains(['*', '?', '[']) && matches!(component, std::path::Component::Normal(_));
+        let glob = is_pattern.then(|| {
+            let text =
+                REWRITES.iter().fold(name.to_string(), |text, (old, new)| text.replace(old, new));
+            GlobBuilder::new(&text).allow_unclosed_class(true).build()
+        });
+        let Some(Ok(matcher)) = glob.map(|glob| glob.map(|glob| glob.compile_matcher())) else {
             found.iter_mut().for_each(|path| path.push(component));
             continue;
-        }
+        };
         let entries =
             found.iter().flat_map(|directory| directory.read_dir().into_iter().flatten().flatten());
         let matching = entries.filter(|entry| {
-            let entry = entry.file_name().to_string_lossy().into_owned();
-            matches_wildcard(&name, &entry) && (name.starts_with('.') || !entry.starts_with('.'))
+            let entry = entry.file_name();
+            matcher.is_match(&entry)
+                && (name.starts_with('.') || !entry.as_encoded_bytes().starts_with(b"."))
         });
         found = matching.map(|entry| entry.path()).collect();
         found.sort();
