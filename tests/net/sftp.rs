@@ -266,6 +266,7 @@ fn downloads_a_file_that_is_shorter_or_longer_than_its_stated_size() {
 fn a_replaced_file_keeps_its_owner_and_links_whatever_the_server_forbids() {
     let forbidden = [
         "symlink",
+        "fsetstat",
         "rename",
         "copy-data",
         "rename,posix-rename",

@@ -17,7 +17,7 @@ fn a_proxy_command_carries_the_connection_and_ends_with_it() {
     let (sandbox, sshd) = Sandbox::with_sshd("");
     sandbox.ssh_config(
         &sshd,
-        "Host box\nProxyCommand sh -c 'echo $$ >ROOT/server/home/pid; exec ssh -F ROOT/home/.ssh/config -W %h:%p hop'",
+        "Host box\nHostName localhost\nProxyCommand sh -c 'echo $$ >ROOT/server/home/pid; exec ssh -F ROOT/home/.ssh/config -W 127.0.0.1:%p hop'",
     );
     let mut client = sandbox.write("file", "text").serve(REMOTE);
     let upload =
@@ -25,6 +25,8 @@ fn a_proxy_command_carries_the_connection_and_ends_with_it() {
     client.call("sftp", upload).ok();
     assert_has(&client.call("ssh", json!({ "host": "box", "command": "cat f" })).ok(), &["text"]);
     assert!(!sshd.has_ended("pid"));
+    // One connection is the program's own, and the other passes through it.
+    assert_eq!(sshd.connections(), 2);
     client.call("ssh", json!({ "host": "box", "disconnect": true })).ok();
     eventually("the program ends", || sshd.has_ended("pid"));
 

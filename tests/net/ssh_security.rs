@@ -104,7 +104,6 @@ fn limits_on_host_keys_and_logins_hold_as_in_openssh() {
         (rsa_user, "", ""),
         (&format!("{rsa_user}\nRequiredRSASize 3072"), "", "has 2048 bits"),
         ("HostName localhost", &by_name, ""),
-        ("HostName localhost\nCheckHostIP yes", &by_name, "CheckHostIP"),
         ("StrictHostKeyChecking ask", "", "line 1: StrictHostKeyChecking ask"),
         ("StrictHostKeyChecking ye", "", "takes one of"),
         ("PubkeyAuthentication no", "", "rules out publickey"),
@@ -115,6 +114,9 @@ fn limits_on_host_keys_and_logins_hold_as_in_openssh() {
     for (lines, known, refusal) in cases {
         assert_verdict(sandbox.ssh_config(&sshd, lines).write(KNOWN, known), lines, refusal);
     }
+    // OpenSSH makes an exception for loopback, so it cannot judge this case.
+    sandbox.ssh_config(&sshd, "HostName localhost\nCheckHostIP yes").write(KNOWN, &by_name);
+    assert_has(&sandbox.run_on_box("true").err(), &["another key for its address", "CheckHostIP"]);
     // Older releases of OpenSSH fall back to the plain key here, which the setting rules out.
     let unvouched = sandbox.ssh_config(&sshd, only_certified).write(KNOWN, "").run_on_box("true");
     assert_has(&unvouched.err(), &["no @cert-authority vouches"]);

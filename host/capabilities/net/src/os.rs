@@ -104,29 +104,34 @@ pub(crate) fn user_name() -> Option<String> {
     ["USER", "USERNAME"].iter().find_map(|name| std::env::var(name).ok())
 }
 
-/// The number of the user that this process runs as. Windows has none, and OpenSSH takes 0 there.
+/// The number of the user that this process runs as.
+#[cfg(unix)]
 pub(crate) fn user_id() -> u32 {
-    #[cfg(unix)]
     // SAFETY: it takes no arguments and cannot fail.
-    return unsafe { libc::getuid() };
-    #[cfg(not(unix))]
+    unsafe { libc::getuid() }
+}
+
+/// Windows does not number its users.
+#[cfg(not(unix))]
+pub(crate) fn user_id() -> u32 {
     0
 }
 
 /// Whether a user other than this one and root can change a file. A group with the user's own number
 /// is taken to be that user's alone.
+#[cfg(unix)]
 pub(crate) fn is_writable_by_others(path: &Path) -> bool {
-    path.metadata().map_or(true, |_metadata| {
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::MetadataExt;
-            let is_trusted = |id| id == 0 || id == user_id();
-            let others = if is_trusted(_metadata.gid()) { 0o002 } else { 0o022 };
-            !is_trusted(_metadata.uid()) || _metadata.mode() & others != 0
-        }
-        #[cfg(not(unix))]
-        false
-    })
+    use std::os::unix::fs::MetadataExt;
+    let Ok(metadata) = path.metadata() else { return true };
+    let is_trusted = |id| id == 0 || id == user_id();
+    let others = if is_trusted(metadata.gid()) { 0o002 } else { 0o022 };
+    !is_trusted(metadata.uid()) || metadata.mode() & others != 0
+}
+
+/// Access lists are not examined.
+#[cfg(not(unix))]
+pub(crate) fn is_writable_by_others(_path: &Path) -> bool {
+    false
 }
 
 /// A command line for the user's shell, which gives way to the program if `replaces_shell` is set. It

@@ -79,12 +79,11 @@ fn configure(settings: &Settings, known: Option<&KnownHosts>) -> client::Config 
     fn parsed<T: TryFrom<&'static str>>(names: &[&'static str]) -> Vec<T> {
         names.iter().filter_map(|&name| name.try_into().ok()).collect()
     }
-    let algorithms = &settings.algorithms;
+    let (algorithms, all) = (&settings.algorithms, Preferred::DEFAULT.key);
     let is_known = |kind: &Algorithm| known.is_some_and(|known| known.has_kind(kind));
     let kinds = |is_certified| {
         let named = algorithms.host_keys.iter().filter_map(|&name| {
-            let mut all = Preferred::DEFAULT.key.to_vec().into_iter();
-            all.find(|kind| Algorithms::name(kind, is_certified) == name)
+            all.iter().find(|kind| Algorithms::name(kind, is_certified) == name).cloned()
         });
         let mut kinds: Vec<_> = named.collect();
         kinds.sort_by_key(|kind| !is_known(kind));

@@ -3,15 +3,16 @@
 use std::io;
 use std::net::{IpAddr, Shutdown};
 use std::pin::Pin;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use futures::TryFutureExt;
 use russh::Channel;
 use russh::client::{Handle, Msg};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use toolcell_policy::net::{Endpoint, HostKeys, Identity, Proxy};
+use toolcell_policy::net::{Endpoint, Host, HostKeys, Identity, Proxy};
 use toolcell_policy::{Grant, Places};
 
 use super::claim::Claims;
@@ -21,7 +22,7 @@ use super::program::{Program, ProxyProgram};
 use super::route::Route;
 use super::{auth, revoked};
 use crate::dial::Stream;
-use crate::gate::CONNECT_TIME;
+use crate::gate::{CONNECT_TIME, resolve};
 use crate::{Error, Gate, Result, os};
 
 /// Long enough for a person to touch a security key or confirm in their agent.
@@ -122,7 +123,17 @@ impl Link {
                 program.label
             )));
         }
-        let address = admit_for_another(gate, endpoint).await?.into_iter().flatten().next();
+        // The program is given the host's name, so the host is judged as it is for any such proxy.
+        let found = OnceLock::new();
+        let look_up =
+            |name| resolve(name).inspect_ok(|addresses| drop(found.set(addresses.clone())));
+        gate.admit_proxied(endpoint, false, look_up).await?;
+        (gate.reached)(&endpoint.to_string());
+        let is_allowed = |address: &IpAddr| gate.grant.judge_address(endpoint, *address).is_ok();
+        let address = match endpoint.host {
+            Host::Address(address) => Some(address),
+            Host::Name(_) => found.into_inner().into_iter().flatten().find(is_allowed),
+        };
         let (stream, running) = program.connect(gate)?;
         self.program = Some(running);
         Ok((stream, address))
@@ -141,9 +152,10 @@ impl Link {
 
     /// Whether this grant could have made the link: every address, key and setting that went into it.
     pub fn is_within(&self, grant: &Grant, places: &Places) -> bool {
-        let allows = |leg: &Leg| {
+        let allows = |(index, leg): (usize, &Leg)| {
             let reach = match leg.address {
                 Some(address) => grant.judge_address(&leg.endpoint, address),
+                None if index == 0 => grant.judge_proxied(&leg.endpoint),
                 None => grant.judge_unresolved(&leg.endpoint),
             };
             let is_lent = |identity| grant.judge_identity(identity, places, os::real_path).is_ok();
@@ -151,7 +163,8 @@ impl Link {
                 && leg.host_keys >= grant.host_keys()
                 && leg.identities.iter().all(is_lent)
         };
-        grant.proxy().is_ok_and(|proxy| proxy == self.proxy) && self.legs.iter().all(allows)
+        grant.proxy().is_ok_and(|proxy| proxy == self.proxy)
+            && self.legs.iter().enumerate().all(allows)
     }
 
     pub fn endpoints(&self) -> impl Iterator<Item = &Endpoint> {
@@ -174,26 +187,22 @@ impl Link {
     }
 }
 
-/// Judges a host that a jump host or a program will connect to. Gives the addresses that the gate
-/// allows, or a lone none for a name that does not resolve here and that a rule names.
-async fn admit_for_another(gate: &Gate, endpoint: &Endpoint) -> Result<Vec<Option<IpAddr>>> {
-    let addresses = match gate.admit(endpoint).await {
-        Ok(allowed) => allowed.addresses().iter().copied().map(Some).collect(),
-        Err(Error::NotFound(_)) => gate.grant.judge_unresolved(endpoint).map(|()| vec![None])?,
-        Err(error) => return Err(error),
-    };
-    (gate.reached)(&endpoint.to_string());
-    Ok(addresses)
-}
-
 impl Leg {
-    /// Has this jump host connect onwards.
+    /// Has this jump host connect onwards: to an address that the gate has allowed, or to a name that
+    /// does not resolve here and that a rule names.
     async fn forward(
         &self,
         gate: &Gate,
         endpoint: &Endpoint,
     ) -> Result<(Box<dyn Stream>, Option<IpAddr>)> {
-        let addresses = admit_for_another(gate, endpoint).await?;
+        let addresses = match gate.admit(endpoint).await {
+            Ok(allowed) => allowed.addresses().iter().copied().map(Some).collect(),
+            Err(Error::NotFound(_)) => {
+                gate.grant.judge_unresolved(endpoint).map(|()| vec![None])?
+            }
+            Err(error) => return Err(error),
+        };
+        (gate.reached)(&endpoint.to_string());
         let mut fault = String::new();
         for address in addresses {
             let host = address.map_or_else(|| endpoint.host.bare(), |address| address.to_string());
