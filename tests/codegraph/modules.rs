@@ -341,6 +341,33 @@ fn a_module_is_known_by_its_place_however_that_is_stored() {
 }
 
 #[test]
+fn variables_properties_and_path_attributes_pass_a_name_on() {
+    let mut bench = Bench::with(&[
+        (
+            "m.js",
+            "export function job() {}\nexport const api = { task: job, job };\napi.task();\nmix({ job() {} });",
+        ),
+        (
+            "u.js",
+            "import { api, job } from './m';\napi.task();\napi.job();\nfunction f() { const run = job; run(); }\n\
+             const own = { job() { job(); } };",
+        ),
+        ("a.py", "def job(): pass\ndef f():\n  run = job\n  run()"),
+        (
+            "main.rs",
+            "#[path = \"sys/unix.rs\"]\nmod os;\nuse os::job as task;\nfn main() { task(); }",
+        ),
+        ("sys/unix.rs", "pub fn job() {}"),
+    ]);
+    let answer = bench.ask("callers", json!({"name": "job", "path": "m.js"}));
+    let all = ["m.js:3", "u.js:2", "u.js:3", "u.js:4 in f", "u.js:5 in own.job"];
+    assert_eq!(sites(&answer), all.map(|site| format!("{site} -> job (m.js:1)")), "{answer}");
+    bench.assert_callers("job", "a.py", &["a.py:4 in f"]);
+    bench.assert_callers("job", "sys/unix.rs", &["main.rs:4 in main"]);
+    bench.assert_importers("sys/unix.rs", &["main.rs:2"]);
+}
+
+#[test]
 fn a_chain_of_exports_that_is_too_long_is_reported() {
     let mut bench = Bench::with(&[("0.js", "export function f0() {}")]);
     for link in 1..150 {

@@ -313,7 +313,18 @@ impl<'a> Graph<'a> {
             }
             Ok(found)
         };
-        let exported = through(&|link| link.is_export && wish.from_outside && within.is_none())?;
+        let outline = self.outline(file)?;
+        // An export in a variable's value is a property of that. Any other is the file's, however deep it is.
+        let exporter = |link: &Link| {
+            let is_value = |at: &u32| {
+                outline
+                    .get(*at as usize)
+                    .is_some_and(|outer| matches!(outer.kind, Kind::Variable | Kind::Constant))
+            };
+            link.within.filter(is_value)
+        };
+        let exported =
+            through(&|link| link.is_export && wish.from_outside && exporter(link) == within)?;
         if exported.iter().any(Place::is_known) {
             return Ok(exported);
         }
@@ -329,8 +340,11 @@ impl<'a> Graph<'a> {
                 && symbol.parent == within
                 && (within.is_some() || symbol.container.is_empty())
         };
-        let outline = self.outline(file)?;
-        let defined: Vec<&Symbol> = outline.iter().filter(is_meant).collect();
+        let mut defined: Vec<&Symbol> = outline.iter().filter(is_meant).collect();
+        // The method of an object is in no scope, though `module.exports` may have it.
+        if !wish.from_outside || defined.iter().any(|symbol| !symbol.kind.is_member()) {
+            defined.retain(|symbol| !symbol.kind.is_member());
+        }
         let may_alias =
             |symbol: &Symbol| matches!(symbol.kind, Kind::Variable | Kind::Constant | Kind::Type);
         // What Python and Rust import, others can import from them. A Go variable can pass a name on too.
@@ -341,7 +355,10 @@ impl<'a> Graph<'a> {
         };
         let is_hidden = is_rust && !defined.iter().all(|symbol| may_alias(symbol));
         let mut found = through(&|link| {
-            !link.is_export && link.within == within && !is_hidden && is_visible(link)
+            !link.is_export
+                && link.within == within
+                && !(is_hidden && link.module.is_empty())
+                && is_visible(link)
         })?;
         let passes_on = found.iter().any(Place::is_known);
         for symbol in defined {

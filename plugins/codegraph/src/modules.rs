@@ -79,12 +79,13 @@ impl<'a> Modules<'a> {
         found
     }
 
-    /// The files of the module that `importer` calls `module`, in JavaScript, Python or Go.
+    /// The files of the module that `importer` calls `module`. In Rust that is a `#[path]`.
     pub fn find(&self, importer: &File, module: &str) -> Vec<&'a File> {
         match importer.language {
             Language::JavaScript => self.script(importer, module),
             Language::Python => self.python(importer, module),
             Language::Go => self.go_package(importer, module).unwrap_or_default(),
+            Language::Rust => self.at(module, Language::Rust),
             _ => Vec::new(),
         }
     }

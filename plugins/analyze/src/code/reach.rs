@@ -31,7 +31,7 @@ impl<'a> Reach<'a> {
 
     /// The instructions of `function` that can follow `entry`, in order of address. From its start that is
     /// all of them, as exceptions lead to code that no jump does.
-    pub fn from(&mut self, function: &Function, entry: u64) -> Vec<Instruction> {
+    pub fn after(&mut self, function: &Function, entry: u64) -> Vec<Instruction> {
         let find = |code: &[Instruction], address| {
             code.binary_search_by_key(&address, |found| found.address).ok()
         };

@@ -122,7 +122,7 @@ fn add_callees(
     else {
         return;
     };
-    for instruction in reach.from(&function, start) {
+    for instruction in reach.after(&function, start) {
         let (target, is_jump) = match instruction.flow {
             Flow::Call(target) => (target, false),
             Flow::Jump(target) => (target, true),

@@ -30,12 +30,13 @@ impl<'a> Collector<'a> {
         }
         // Rust has no module's name apart from a path: all of it is looked up from where it stands.
         let (module, path) = match self.language {
-            Language::Rust => (String::new(), paths::slashed(&format!("{module}/{path}"))),
+            Language::Rust if !module.starts_with('/') => {
+                (String::new(), paths::slashed(&format!("{module}/{path}")))
+            }
             _ => (module.to_owned(), path.to_owned()),
         };
-        if !is_export {
-            self.linked.insert(name.to_owned());
-        }
+        let holder = self.enclosing().map(|outer| outer.name.clone());
+        self.linked.extend(if is_export { holder } else { Some(name.to_owned()) });
         let within = self.scopes.last().map(|scope| scope.definition);
         self.facts.links.push(Link { name: name.to_owned(), within, module, path, is_export });
     }

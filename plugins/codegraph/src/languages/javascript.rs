@@ -104,7 +104,7 @@ fn variable<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
     let is_top_level = statement
         .parent()
         .is_some_and(|outer| matches!(outer.kind(), "program" | "export_statement"));
-    if let Some(value) = value.filter(|_| is_top_level) {
+    if let Some(value) = value.filter(|_| is_top_level || collector.is_in_function()) {
         modules::bind_alias(collector, name, value);
     }
     if name.kind() == "identifier" {
@@ -112,7 +112,9 @@ fn variable<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
         let plain =
             if statement.text().starts_with("const") { Kind::Constant } else { Kind::Variable };
         if let Some(kind) = defined_by(value).or(is_top_level.then_some(plain)) {
-            collector.define_as(node, name, kind);
+            if collector.define_as(node, name, kind).is_some() {
+                value.into_iter().for_each(|value| modules::export_properties(collector, value));
+            }
         }
     }
 }

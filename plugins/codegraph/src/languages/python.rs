@@ -64,6 +64,7 @@ fn assignment<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
         _ if value.is_some_and(|value| value.kind() == "lambda") => Kind::Function,
         None if name.text().contains(char::is_lowercase) => Kind::Variable,
         None => Kind::Constant,
+        Some(outer) if outer.is_function() => return collector.alias(Some(name), value),
         Some(_) => return,
     };
     collector.alias(Some(name), value);

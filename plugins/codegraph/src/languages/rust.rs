@@ -47,6 +47,7 @@ fn visit_other<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
                 collector.import_module(name, &target, None);
             }
         }
+        "attribute_item" => path_attribute(collector, node),
         "impl_item" => {
             let Some(target) = node.field("type") else { return };
             let name = names::named(target, collector.source).map_or(target, |named| named.name);
@@ -93,6 +94,26 @@ fn visit_other<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
             collector.alias(node.field("alias"), node.field("name"));
         }
         _ => {}
+    }
+}
+
+/// Records the file of `#[path = "file.rs"] mod name;`.
+fn path_attribute<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
+    let is_path =
+        |attribute: &Node| attribute.child("identifier").is_some_and(|name| name.text() == "path");
+    let Some(file) = node.child("attribute").filter(is_path).and_then(|path| path.field("value"))
+    else {
+        return;
+    };
+    let mut later = std::iter::successors(Some(node), |node| node.next_sibling()).take(64);
+    let item =
+        later.find(|next| next.kind() != "attribute_item" && !next.kind().ends_with("comment"));
+    if let Some(name) =
+        item.filter(|item| item.kind() == "mod_item").and_then(|item| item.field("name"))
+    {
+        let file = paths::beside(collector.path, file.text().trim_matches('"'));
+        collector.import(name, paths::module(&file), "");
+        collector.link(name.text(), paths::module(&file), "");
     }
 }
 

@@ -224,7 +224,13 @@ fn export_whole<'a>(collector: &mut Collector<'a>, value: Node<'a>) {
     if value.kind() != "object" {
         return export_value(collector, Link::DEFAULT, value);
     }
-    for entry in value.children() {
+    export_properties(collector, value);
+}
+
+/// Records what the properties of an object stand for, if the value is an object.
+pub fn export_properties<'a>(collector: &mut Collector<'a>, value: Node<'a>) {
+    let value = unwrapped(value);
+    for entry in value.children().filter(|_| value.kind() == "object") {
         match (entry.kind(), entry.field("key"), entry.children().last()) {
             ("shorthand_property_identifier", ..) => export_value(collector, entry.text(), entry),
             ("pair", Some(key), Some(value)) => export_value(collector, unquoted(key), value),
