@@ -119,10 +119,13 @@ impl<'a> File<'a> {
     fn is_undisputed(&self, sought: &Sought, start: usize) -> bool {
         let heading = sought.hunk.heading();
         let above = (0..start).rev().map(|number| self.line(number));
-        sought.hunk.position == Some(start)
-            && (self.end_for(sought).is_none_or(|end| end == start)
-                && (heading.is_empty() || heading::is_just_above(heading, above))
-                || self.is_original())
+        let stated = sought.hunk.position.unwrap_or(start);
+        let has_rival =
+            stated != start && !sought.old.is_empty() && self.fits_closely(sought.old, stated);
+        !has_rival
+            && self.end_for(sought).is_none_or(|end| end == start)
+            && (heading.is_empty() || heading::is_just_above(heading, above))
+            || stated == start && self.is_original()
     }
 
     /// Whether this is the very file from which git made the diff, so that its numbers are right.
