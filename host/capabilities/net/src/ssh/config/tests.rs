@@ -8,7 +8,7 @@ use super::*;
 
 const CONFIG: &str = r#"
 Include HOME/.ssh/conf.d/[!3-9][[:digit:]].[c]onf HOME/.ssh/conf.d/{a,30}*
-Match exec "test %n = %r" !exec "test %p = 22"
+Match exec "test %n = '%r'" !exec "test %p = 22"
     HostName by-exec.test
 Match originalhost nobody exec "exit 9"
     User unrelated
@@ -87,7 +87,7 @@ fn read(files: &Files, destination: &str) -> Result<Settings> {
 #[test]
 fn gives_the_same_settings_as_openssh() {
     let (home, files) = home_with(CONFIG);
-    let destinations = "quoted web-1 web-2 web-old root@web-1 Direct direct db deploy@db db-old deploy@db-old me@me me@me:2 slow late Other.Test";
+    let destinations = "quoted web-1 web-2 web-old root@web-1 Direct direct db deploy@db db-old deploy@db-old me@me ssh://me@me:2 slow late Other.Test";
     for destination in destinations.split(' ') {
         let mut ssh = Command::new("ssh");
         let output = ssh
