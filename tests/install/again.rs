@@ -22,7 +22,10 @@ fn every_client_keeps_the_options_that_are_not_given() {
     let report =
         crate::harness::succeed(bare.env_remove("TOOLCELL_HOME").env("TOOLCELL_PROFILE", "full"));
     assert_eq!(report.matches("already registered").count(), clients.len(), "{report}");
-    assert_has(&report, &["Kept: --profile mine", "org.toml"]);
+    assert_has(
+        &report,
+        &["Kept: ", "--profile mine", "org.toml", "--session-id s", "--structured"],
+    );
 }
 
 #[test]

@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use etcetera::BaseStrategy;
 use file::SettingsFile;
-pub use launch::{Argument, Launch};
+pub use launch::{Argument, Launch, PATH_FLAGS};
 pub use path_rules::{PathRule, Place};
 use registration::Approvals;
 pub use registration::{Edit, Registration};

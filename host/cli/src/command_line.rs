@@ -3,17 +3,31 @@
 use std::ffi::OsString;
 
 use clap::error::{ContextKind, ContextValue};
-use clap::{CommandFactory, FromArgMatches};
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::commands::call::global_flags;
 use crate::terminal::complain;
 use crate::{Cli, globals};
 
-/// The process's arguments. A mistake in them ends the process with a message.
-pub fn read() -> Cli {
+/// The flags that may be given more than once.
+pub const REPEATED: [&str; 2] = ["--ceiling", "--add-dir"];
+
+fn matches() -> ArgMatches {
     let words = hoist_globals(std::env::args_os().collect());
     let matches = Cli::command().try_get_matches_from(words);
-    let matches = matches.unwrap_or_else(|error| without_far_suggestions(error).exit());
+    matches.unwrap_or_else(|error| without_far_suggestions(error).exit())
+}
+
+/// What the command line or the environment gives for a global flag, as it was written.
+pub fn values_of(flag: &str) -> Vec<OsString> {
+    let (matches, id) = (matches(), flag.trim_start_matches('-').replace('-', "_"));
+    let values = matches.try_get_raw(&id).ok().flatten();
+    values.into_iter().flatten().map(OsString::from).collect()
+}
+
+/// The process's arguments. A mistake in them ends the process with a message.
+pub fn read() -> Cli {
+    let matches = matches();
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     cli.globals.note_typed(&matches);
     for warning in globals::effects::warnings(&matches, &cli.globals.typed) {
@@ -23,15 +37,16 @@ pub fn read() -> Cli {
 }
 
 /// Moves global flags in front of the command. After `call` all of them move, since what follows a
-/// tool's name is left for the tool. Elsewhere only `--ceiling` does, because the parser would let
-/// those after the command replace those before it.
+/// tool's name is left for the tool. Elsewhere only the repeated ones do, because the parser
+/// would let those after the command replace those before it.
 fn hoist_globals(words: Vec<OsString>) -> Vec<OsString> {
     let (globals, mut rest) = (global_flags(), words.into_iter());
     let (mut front, mut back) = (Vec::from_iter(rest.next()), Vec::<OsString>::new());
     while let Some(word) = rest.next() {
         let text = word.to_string_lossy().into_owned();
         let name = text.split('=').next().unwrap_or_default();
-        let moves = name == "--ceiling" || back.first().is_none_or(|command| command == "call");
+        let moves =
+            REPEATED.contains(&name) || back.first().is_none_or(|command| command == "call");
         match globals.iter().find(|(flag, _)| moves && flag == name) {
             Some((_, takes_value)) => {
                 let value = (*takes_value && name == text).then(|| rest.next());

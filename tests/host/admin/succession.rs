@@ -143,3 +143,14 @@ fn a_broken_registry_is_not_quoted() {
     let message = sandbox.run(&["plugin", "remove", "linter"]).err();
     assert!(message.contains("not TOML") && !message.contains("hunter2"), "{message}");
 }
+
+#[test]
+fn what_was_allowed_to_a_plugin_goes_with_it() {
+    let allow = "[[allow]]\nread = '/opt/theirs'\ntool = 'lint'\nplugin = 'linter'\n\
+                 [[allow]]\nread = '/opt/general'\n";
+    let sandbox = installed_with(allow);
+    let stranger = component("stranger", "1.0.0", "lint", json!({}));
+    assert_has(&install(&sandbox, &stranger, &["--replace"]).ok(), &["lint can only compute"]);
+    let registry = sandbox.text(REGISTRY);
+    assert!(registry.contains("/opt/general") && !registry.contains("/opt/theirs"), "{registry}");
+}

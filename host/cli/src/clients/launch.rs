@@ -6,10 +6,12 @@ use anyhow::{Result, bail};
 use toolcell_fs::real_path;
 
 use super::find_program;
+use crate::command_line::REPEATED;
 use crate::commands::call::global_flags;
 
 /// The options whose value is a path.
-const PATH_FLAGS: [&str; 4] = ["--workspace", "--registry", "--tools-dir", "--ceiling"];
+pub const PATH_FLAGS: [&str; 5] =
+    ["--workspace", "--add-dir", "--registry", "--tools-dir", "--ceiling"];
 
 /// How a client starts the server.
 #[derive(Debug, Clone, Default)]
@@ -36,6 +38,11 @@ pub struct Argument {
 impl Argument {
     pub fn new(name: &str, value: Option<String>) -> Self {
         Self { name: name.to_owned(), value, is_joined: false }
+    }
+
+    /// Whether this takes the place of `old`. An option that may be repeated joins the others.
+    pub fn replaces(&self, old: &Self) -> bool {
+        self.name == old.name && (!REPEATED.contains(&&*self.name) || self.value == old.value)
     }
 
     pub fn words(&self) -> Vec<String> {
@@ -132,13 +139,10 @@ impl Launch {
         self.arguments.iter().filter(move |argument| argument.name == name)
     }
 
-    /// Gives an option this value. A ceiling is added to the others, as it can only take away.
-    pub fn set(&mut self, name: &str, value: Option<String>) {
-        let is_it =
-            |old: &&mut Argument| old.name == name && (name != "--ceiling" || old.value == value);
-        match self.arguments.iter_mut().find(is_it) {
-            Some(old) => old.value = value,
-            None => self.arguments.push(Argument::new(name, value)),
+    pub fn set(&mut self, option: Argument) {
+        match self.arguments.iter_mut().find(|old| option.replaces(old)) {
+            Some(old) => old.value = option.value,
+            None => self.arguments.push(option),
         }
     }
 

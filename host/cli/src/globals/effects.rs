@@ -4,7 +4,8 @@ use clap::ArgMatches;
 
 /// The flags that decide which tools exist and what they may do.
 const POLICY: &[&str] = &["profile", "registry", "ceiling", "tools-dir"];
-const POLICY_IN_WORKSPACE: &[&str] = &["workspace", "profile", "registry", "ceiling", "tools-dir"];
+const POLICY_IN_WORKSPACE: &[&str] =
+    &["workspace", "add-dir", "profile", "registry", "ceiling", "tools-dir"];
 
 /// A warning for each of the `typed` flags that the chosen command does not act on.
 pub fn warnings(matches: &ArgMatches, typed: &[String]) -> Vec<String> {

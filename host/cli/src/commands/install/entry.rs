@@ -7,7 +7,8 @@ use clap::Parser;
 use toolcell_fs::real_path;
 use toolcell_server::Session;
 
-use crate::clients::{Argument, Launch, find_program};
+use crate::clients::{Argument, Launch, PATH_FLAGS, find_program};
+use crate::command_line::{REPEATED, values_of};
 use crate::commands::call::global_flags;
 use crate::{Cli, Globals};
 
@@ -77,32 +78,26 @@ fn own_command(for_project: bool) -> Result<String> {
 
 /// The options that this command line sets in `launch`.
 fn given(globals: &Globals, launch: &Launch, for_project: bool) -> Result<Vec<Argument>> {
-    let Globals { workspace, registry, tools_dir, ceiling, .. } = globals;
-    let is_typed = |name: &str| globals.typed.iter().any(|typed| name[2..] == *typed);
-    // A variable that happens to be set in this shell is no decision to change the entry.
-    let is_open = |name: &str| {
-        launch.options(name).next().is_none()
-            && (name != "--profile" || launch.profile_variable.is_none())
-    };
-    let words = [
-        ("--profile", globals.profile.clone()),
-        ("--session-id", Some(globals.session_id.clone()).filter(|_| is_typed("--session-id"))),
-        ("--fallback-encoding", globals.fallback_encoding.clone().filter(|it| !it.is_empty())),
-    ];
-    let words = words
-        .into_iter()
-        .filter(|(name, word)| word.is_some() && (is_typed(name) || is_open(name)));
-    let mut given: Vec<_> = words.map(|(name, word)| Argument::new(name, word)).collect();
-    let paths = [
-        ("--workspace", workspace.as_ref().filter(|_| !for_project)),
-        ("--registry", registry.as_ref()),
-        ("--tools-dir", tools_dir.as_ref()),
-    ];
-    let paths = paths.into_iter().filter_map(|(name, path)| Some((name, path?)));
-    for (name, path) in paths.chain(ceiling.iter().map(|path| ("--ceiling", path))) {
-        given.push(Argument::new(name, Some(text(path)?)));
+    let mut given = Vec::new();
+    for (name, takes_value) in global_flags() {
+        // A variable that happens to be set in this shell is no decision to change the entry.
+        let is_open = launch.options(&name).next().is_none()
+            && match name.as_str() {
+                "--profile" => launch.profile_variable.is_none(),
+                other => other == "--fallback-encoding",
+            };
+        let is_typed = globals.typed.iter().any(|typed| name[2..] == *typed);
+        if !(is_typed || is_open) || for_project && name == "--workspace" {
+            continue;
+        }
+        for value in values_of(&name).iter().filter(|value| !value.is_empty()) {
+            let value = match PATH_FLAGS.contains(&&*name) {
+                true => text(Path::new(value))?,
+                false => value.to_string_lossy().into_owned(),
+            };
+            given.push(Argument::new(&name, takes_value.then_some(value)));
+        }
     }
-    given.extend(globals.structured.then(|| Argument::new("--structured", None)));
     Ok(given)
 }
 
@@ -135,19 +130,13 @@ pub fn update(
             notes.push(format!("--unset number {} matches nothing in this entry.", index + 1));
         }
     }
-    let is_kept = |old: &&Argument| {
-        let replaces = |new: &Argument| {
-            new.name == old.name && (old.name != "--ceiling" || new.value == old.value)
-        };
-        old.name != "serve" && !given.iter().any(replaces)
-    };
+    let is_kept =
+        |old: &&Argument| old.name != "serve" && !given.iter().any(|new| new.replaces(old));
     let kept: Vec<_> = launch.arguments.iter().filter(is_kept).flat_map(Argument::words).collect();
     if !kept.is_empty() {
         notes.push(format!("Kept: {}. `--unset NAME` takes an option out.", kept.join(" ")));
     }
-    for Argument { name, value, .. } in given {
-        launch.set(&name, value);
-    }
+    given.into_iter().for_each(|option| launch.set(option));
     if launch.wrapper.is_some() {
         let command = &launch.command;
         notes.push(format!("It still starts through {command}. `--unset command` ends that."));
@@ -163,8 +152,8 @@ pub fn update(
 /// Opens a host like the one that the entry starts. Nothing that the entry names is run.
 pub async fn session(launch: &Launch, is_of_project: bool) -> Result<Session> {
     let is_usable = |it: &&Argument| {
-        it.name != "serve"
-            && (it.fixed_path().is_some() || !["--workspace", "--ceiling"].contains(&&*it.name))
+        let may_be_left_out = it.name == "--workspace" || REPEATED.contains(&&*it.name);
+        it.name != "serve" && (it.fixed_path().is_some() || !may_be_left_out)
     };
     let words = launch.arguments.iter().filter(is_usable).flat_map(Argument::words);
     let parsed = Cli::try_parse_from(["toolcell".to_owned()].into_iter().chain(words));

@@ -139,7 +139,8 @@ impl RegistryFile {
         Ok(())
     }
 
-    /// Takes out a plugin's table and the tables of the tools bound to it. Says whether there were any.
+    /// Takes out a plugin's table, the tables of the tools bound to it, and what `toolcell allow` gave
+    /// it. Says whether there were any.
     pub fn forget(&mut self, plugin: &str) -> bool {
         fn part<'a>(parent: &'a mut dyn TableLike, name: &str) -> Option<&'a mut dyn TableLike> {
             parent.get_mut(name)?.as_table_like_mut()
@@ -169,6 +170,22 @@ impl RegistryFile {
         let profiles = part(root, "profiles").into_iter().flat_map(|profiles| profiles.iter_mut());
         for profile in profiles.filter_map(|(_, profile)| profile.as_table_like_mut()) {
             unbind(profile, &bound);
+        }
+        if let Some(allowed) = root.get_mut("allow") {
+            let is_its = |bound: Option<&Value>| bound.and_then(Value::as_str) == Some(plugin);
+            let mut is_kept = |bound: Option<&Value>| {
+                removed += usize::from(is_its(bound));
+                !is_its(bound)
+            };
+            match allowed {
+                Item::ArrayOfTables(tables) => {
+                    tables.retain(|table| is_kept(table.get("plugin").and_then(Item::as_value)));
+                }
+                Item::Value(Value::Array(tables)) => tables.retain(|table| {
+                    is_kept(table.as_inline_table().and_then(|it| it.get("plugin")))
+                }),
+                _ => {}
+            }
         }
         // A comment above a table may be about anything, so it is kept.
         let trailing = comments + self.toml.trailing().as_str().unwrap_or_default();
