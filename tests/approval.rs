@@ -269,3 +269,26 @@ fn call_asks_at_the_terminal() {
         assert_eq!(sandbox.exists("a"), runs);
     }
 }
+
+#[test]
+fn no_undo_needs_a_persons_yes_and_a_ceiling_can_forbid_it() {
+    let sandbox = Sandbox::warm();
+    sandbox.call("mkdir", json!({ "path": "warm" })).ok();
+    let delete = json!({ "file_path": "a", "no_undo": true });
+    for mut client in clients(&sandbox, &[]) {
+        sandbox.write("a", "text");
+        let (question, answer) =
+            call(&mut client, "delete", delete.clone(), json!({ "action": "decline" }));
+        assert_has(&question.unwrap(), &["CANNOT BE UNDONE"]);
+        assert!(answer.is_error && sandbox.exists("a"));
+        call(&mut client, "delete", delete.clone(), yes()).1.ok();
+        assert!(!sandbox.exists("a"));
+    }
+    sandbox
+        .write("a", "text")
+        .write(".toolcell/registry.toml", "version = 1\n[defaults]\nfs.no_undo = false\n");
+    let [mut client, _] = clients(&sandbox, &[]);
+    let (question, answer) = call(&mut client, "delete", delete, yes());
+    assert_eq!(question, None);
+    assert_has(&answer.err(), &["ceiling"]);
+}

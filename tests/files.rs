@@ -132,8 +132,15 @@ fn a_delete_too_large_to_undo_needs_no_undo() {
     assert_has(&sandbox.call("delete", arguments.clone()).err(), &["no_undo"]);
     assert!(sandbox.exists("big/data"));
     arguments["no_undo"] = true.into();
+    let refusal = sandbox.call("delete", arguments.clone()).err();
+    assert_has(&refusal, &["cannot be undone", "[tools.delete]\nfs.no_undo = true"]);
+    assert!(sandbox.exists("big/data"));
+    sandbox.registry("[history]\nmax_mb = 1\n[tools.delete]\nfs.no_undo = true\n");
     sandbox.call("delete", arguments).ok();
     assert!(!sandbox.exists("big"));
+    let trail = sandbox.text("../toolcell/state/audit.jsonl");
+    let marked = trail.lines().map(|line| line.contains(r#""no_undo":true"#));
+    assert_eq!(Vec::from_iter(marked), [false, false, true]);
 }
 
 #[test]
@@ -175,5 +182,46 @@ fn a_name_typed_plainly_finds_its_look_alike_and_says_so() {
         ("delete", json!({ "file_path": folder }), "Deleted"),
     ] {
         assert_has(&client.call(tool, arguments).ok(), &["look-alike", result]);
+    }
+}
+
+#[test]
+fn a_tilde_is_the_home_unless_the_workspace_has_that_very_path() {
+    let sandbox = Sandbox::new();
+    sandbox.write("../home/.gitconfig", "[user]\n").write("~/stray", "here");
+    let read = |path: &str| sandbox.call("read", json!({ "file_path": path }));
+    assert_has(&read("~/.gitconfig").err(), &["Refused", "${home}/.gitconfig"]);
+    sandbox.registry("[tools.read]\nfs.read = [\"${workspace}\", \"${home}/.gitconfig\"]\n");
+    assert_has(&read("~/.gitconfig").ok(), &["[user]"]);
+    assert_has(&read("~/stray").ok(), &["here"]);
+
+    assert_has(&sandbox.call("mkdir", json!({ "path": "~/new" })).err(), &["Refused"]);
+    sandbox.call("copy", json!({ "source": "~/stray", "destination": "./~/new" })).ok();
+    assert_eq!(sandbox.text("~/new"), "here");
+    sandbox.call("delete", json!({ "file_path": "~", "recursive": true })).ok();
+    assert!(!sandbox.exists("~") && sandbox.exists("../home/.gitconfig"));
+}
+
+#[test]
+fn composed_and_decomposed_spellings_are_one_name() {
+    let (composed, decomposed) = ("caf\u{e9}", "cafe\u{301}");
+    for (stored, typed) in [(decomposed, composed), (composed, decomposed)] {
+        let sandbox = Sandbox::new();
+        sandbox.write(&format!("{stored}/{stored}"), "old\n");
+        let patch =
+            format!("--- a/{typed}/{typed}\n+++ b/{typed}/{typed}\n@@ -1 +1 @@\n-old\n+new\n");
+        sandbox.call("patch", json!({ "patch": patch })).ok();
+        sandbox.call("write", json!({ "file_path": format!("{typed}/more"), "content": "" })).ok();
+        sandbox.call("mkdir", json!({ "path": typed })).ok();
+        let names = Vec::from_iter(sandbox.snapshot("").into_keys());
+        assert_eq!(
+            names,
+            [stored.to_owned(), format!("{stored}/{stored}"), format!("{stored}/more")]
+        );
+        assert_eq!(sandbox.text(&format!("{stored}/{stored}")), "new\n");
+
+        // Only a rename can change the spelling itself.
+        sandbox.call("rename", json!({ "old_path": stored, "new_path": typed })).ok();
+        assert!(sandbox.exists(&format!("{typed}/more")) && !sandbox.exists(stored));
     }
 }

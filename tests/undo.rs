@@ -1,5 +1,13 @@
 //! The `undo` tool and the history behind it. Every `Sandbox::call` is a restart.
 
+mod clients;
+mod later_work;
+mod model;
+mod outsiders;
+mod programs;
+mod recovery;
+mod released;
+
 use std::fs::File;
 use std::time::{Duration, SystemTime};
 
@@ -172,4 +180,82 @@ fn the_oldest_changes_are_forgotten_past_either_limit() {
     sandbox.call("undo", json!({ "steps": 4 })).ok();
     assert_eq!(Vec::from_iter(sandbox.snapshot("").into_keys()), ["c"]);
     assert_eq!(sandbox.text("c"), "c".repeat(400_000));
+}
+
+#[test]
+fn going_back_and_forth_pushes_nothing_out_of_the_history() {
+    let sandbox = Sandbox::new();
+    sandbox.registry("[history]\nmax_mb = 10\n").write("../other/x", "");
+    let elsewhere =
+        |words: &[&str]| sandbox.run(&[&["--workspace", "../other", "call"], words].concat()).ok();
+    elsewhere(&["write", "x", "--content", "new"]);
+    sandbox.write("a", "old").write("big", vec![1; 6 << 20]).write("other", vec![2; 6 << 20]);
+    sandbox.call("write", json!({ "file_path": "a", "content": "new" })).ok();
+    for (source, redone) in [("big", 1), ("other", 2)] {
+        let copy = json!({ "source": source, "destination": "copy", "overwrite": true });
+        sandbox.call("copy", copy).ok();
+        for operation in ["undo", "redo", "undo", "redo"] {
+            sandbox.call("undo", json!({ "operation": operation })).ok();
+        }
+        assert!(sandbox.bytes("copy") == vec![redone; 6 << 20]);
+    }
+    assert_has(&sandbox.call("undo", json!({ "steps": 3 })).ok(), &["Undid 3"]);
+    assert_eq!((sandbox.text("a"), sandbox.exists("copy")), ("old".to_owned(), false));
+    assert_has(&elsewhere(&["undo"]), &["Undid 1"]);
+}
+
+#[test]
+fn parallel_undos_each_take_the_next_change_once() {
+    let sandbox = Sandbox::new();
+    let client = &mut sandbox.write("n", "0").serve(&["--profile", "full"]);
+    for number in 1..=60 {
+        write(client, "n", &number.to_string());
+    }
+    for number in 0..20 {
+        client.call("mkdir", json!({ "path": format!("d{number}") })).ok();
+    }
+    for (operation, left) in [("undo", 1), ("redo", 21)] {
+        let calls = (0..80).map(|_| client.start_call("undo", json!({ "operation": operation })));
+        let calls: Vec<u64> = calls.collect();
+        let mut taken: Vec<u64> =
+            calls.into_iter().map(|id| ids(&client.answer(id).ok()).parse().unwrap()).collect();
+        taken.sort_unstable();
+        assert_eq!(taken, Vec::from_iter(1..=80));
+        assert_eq!(sandbox.snapshot("").len(), left);
+    }
+    assert_eq!(sandbox.text("n"), "60");
+}
+
+#[test]
+fn a_damaged_record_is_named_and_never_passed_in_silence() {
+    for length in [0, 10, 30] {
+        let sandbox = Sandbox::new();
+        let client = &mut sandbox.serve(&[]);
+        write(client, "a", "1");
+        write(client, "b", "1");
+        let history = sandbox.path("../toolcell/state/history").read_dir().unwrap().next().unwrap();
+        let record = File::options().write(true).open(history.unwrap().path().join("2")).unwrap();
+        record.set_len(length).unwrap();
+        for arguments in [json!({}), json!({ "path": "a" }), json!({ "id": 1 })] {
+            assert_has(&client.call("undo", arguments).err(), &["change 2", "damaged"]);
+        }
+        assert!(sandbox.exists("a"));
+        assert_has(&client.call("undo", json!({ "operation": "list" })).ok(), &["2 (damaged)"]);
+        assert_has(&client.call("undo", json!({})).err(), &["operation=skip id=2"]);
+        undo(client, json!({ "operation": "skip", "id": 2 }));
+        assert_eq!(undo(client, json!({})), "1");
+    }
+}
+
+#[test]
+fn a_new_change_ends_the_redo_history() {
+    let sandbox = Sandbox::new();
+    let client = &mut sandbox.serve(&[]);
+    write(client, "a", "1");
+    undo(client, json!({}));
+    write(client, "b", "1");
+    assert_has(&client.call("undo", json!({ "operation": "redo" })).err(), &["no change to redo"]);
+    undo(client, json!({}));
+    assert_eq!(undo(client, json!({ "operation": "redo", "steps": 5 })), "3");
+    assert_eq!(Vec::from_iter(sandbox.snapshot("").into_keys()), ["b"]);
 }

@@ -8,15 +8,16 @@ mod host {
     pub use crate::bindings::toolcell::plugin::fs::*;
     #[cfg(not(target_family = "wasm"))]
     pub use crate::testing::fs::{
-        File, Writer, editorconfigs, read, read_directory, remove, resolve, stat, write,
+        File, Writer, editorconfigs, read, read_directory, remove, require_current, resolve, stat,
+        write,
     };
 }
 
 pub use crate::tree::Tree;
 pub use host::{
     Batch, Editorconfig, Entry, Kind, Metadata, Omitted, Skipped, Walk, WalkedFile,
-    create_directory, editorconfigs, read, read_directory, read_link, remove, rename, resolve,
-    set_mode, symlink,
+    create_directory, editorconfigs, read, read_directory, read_link, remove, rename,
+    require_current, resolve, set_mode, set_modified, symlink,
 };
 
 /// What a path leads to, through any link.
@@ -83,6 +84,8 @@ pub fn write(path: &str, data: impl AsRef<[u8]>) -> Result<()> {
 /// `name` inside `directory`, spelt as the host spells paths.
 pub fn join(directory: &str, name: &str) -> String {
     match directory {
+        // A folder that is named `~` must not read as the home.
+        "" | "." if name.split('/').next() == Some("~") => format!("./{name}"),
         "" | "." => name.to_owned(),
         _ => format!("{}/{name}", directory.trim_end_matches('/')),
     }
@@ -134,6 +137,11 @@ impl File {
     /// Its size when it was opened.
     pub fn size(&self) -> u64 {
         self.size
+    }
+
+    /// Says that the answer shows this file to the client, which [`require_current`] goes by.
+    pub fn mark_shown(&self) {
+        self.handle.mark_shown();
     }
 
     /// Up to `length` bytes from `offset`; fewer only at the end of the file.

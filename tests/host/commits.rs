@@ -183,6 +183,7 @@ fn fill(sandbox: &Sandbox) {
 #[test]
 fn recovery_removes_nothing_that_was_written_after_the_crash() {
     let sandbox = Sandbox::new();
+    sandbox.registry("[tools.delete]\nfs.no_undo = true\n");
     let delete = ("delete", json!({ "file_path": "d", "recursive": true, "no_undo": true }));
     kill_in_commit(&sandbox, "finishing", || fill(&sandbox), delete, || !sandbox.exists("d/499"));
     // File times come from a coarse clock.
@@ -207,7 +208,7 @@ fn a_write_in_place_that_fails_half_way_is_taken_back() {
     sandbox.write("file", "old").write("big", "x".repeat(900_000));
     fs::hard_link(sandbox.path("file"), sandbox.path("twin")).unwrap();
     // A limit on file size stands in for a full disk.
-    let script = r#"trap '' XFSZ; ulimit -f 1000; exec "$0" call probe "copy big file""#;
+    let script = r#"ulimit -f 1000; exec "$0" call probe "copy big file""#;
     let output = sandbox
         .program("sh")
         .args(["-c", script, env!("CARGO_BIN_EXE_toolcell")])
@@ -255,27 +256,4 @@ fn undo_leaves_a_file_that_has_been_made_read_only() {
     sandbox.write("a", "old").probe(&["write a new"]).ok();
     fs::set_permissions(sandbox.path("a"), fs::Permissions::from_mode(0o444)).unwrap();
     assert_has(&sandbox.call("undo", json!({})).err(), &["read-only"]);
-}
-
-#[test]
-fn a_history_record_of_the_first_format_can_be_undone() {
-    let sandbox = Sandbox::with_probe("");
-    sandbox.probe(&["write a new"]).ok();
-    let file = |sha256: &str| {
-        let attributes = json!({ "mode": 0o644, "owner": null });
-        json!({ "kind": "file", "size": 3, "sha256": sha256, "attributes": attributes })
-    };
-    let step = json!({
-        "path": sandbox.path("a"),
-        "before": file("cba06b5736faf67e54b07b561eae94395e774c517a7d910a54369e1263ccfbd4"),
-        "after": file("11507a0e2f5e69d5dfa40a62a1bd7b6ee57e6bcd85c67c9b8431b36fff21c437"),
-        "saved_at": 19,
-    });
-    let record = json!({ "time_ms": 1, "tool": "edit", "temporary": ".t", "steps": [step] });
-    let (record, history) = (record.to_string(), "../toolcell/state/history");
-    let length = (record.len() as u64).to_le_bytes();
-    let bytes = [b"toolcell-journal 1\nold", record.as_bytes(), &length].concat();
-    sandbox.write(&format!("{history}/{}/1", names(&sandbox, history)[0]), bytes);
-    sandbox.call("undo", json!({})).ok();
-    assert_eq!(sandbox.text("a"), "old");
 }

@@ -25,6 +25,8 @@ pub struct Invocation {
     pub arguments: String,
     /// Who is calling.
     pub client: ClientId,
+    /// The same client, as the author of changes and the reader of files.
+    pub author: Arc<toolcell_fs::Client>,
     /// The file rules, which also hold the whole grant.
     pub rules: Arc<FsRules>,
     /// The grant's limits, as lowered by the arguments.
@@ -93,9 +95,15 @@ impl Call {
         compiled: Arc<Compiled>,
         deadline: Instant,
     ) -> Self {
-        let Invocation { rules, store, monitor, limits, .. } = &*invocation;
+        let Invocation { rules, store, author, monitor, limits, .. } = &*invocation;
         Self {
-            files: Transaction::new(rules.clone(), store.clone(), monitor.interrupt.clone()).into(),
+            files: Transaction::new(
+                rules.clone(),
+                store.clone(),
+                author.clone(),
+                monitor.interrupt.clone(),
+            )
+            .into(),
             memory: Allowance::new(limits.memory_bytes).into(),
             saved_bytes: Allowance::new(256 << 20),
             saved_outputs: Allowance::new(16),

@@ -101,27 +101,56 @@ fn attempts(
 ) -> Result<Outcome, Failure> {
     let new_call =
         || Arc::new(Call::new(runtime.clone(), invocation.clone(), compiled.clone(), deadline));
-    let mut outcome = attempt(&new_call(), false);
-    for _ in 1..ATTEMPTS {
-        if !matches!(outcome, Err(Failure::Conflict(_)))
-            || invocation.monitor.has_effects.load(Ordering::Relaxed)
-        {
-            break;
+    let mut left = ATTEMPTS;
+    loop {
+        let (call, is_locked) = (new_call(), left < ATTEMPTS);
+        left -= 1;
+        let outcome = attempt(&call, is_locked);
+        // What its programs have done is done, however the call ends.
+        let concluded = call.files.conclude();
+        match outcome {
+            Ok(mut outcome) => {
+                outcome.changed.extend(concluded.map_err(|error| call.file_failure(error))?);
+                call.files.adopt_views();
+                return Ok(outcome);
+            }
+            Err(Setback::Stale(_)) if left > 0 && call.can_run_again() => {}
+            Err(Setback::Stale(failure) | Setback::Final(failure)) => return Err(failure),
         }
-        outcome = attempt(&new_call(), true);
     }
-    outcome
 }
 
-fn attempt(call: &Arc<Call>, is_locked: bool) -> Result<Outcome, Failure> {
-    let Invocation { store, monitor, history, dry_run, .. } = &*call.invocation;
-    let failure = |error: toolcell_fs::Error| match (monitor.stop_reason(), error) {
-        (Some(reason), toolcell_fs::Error::Interrupted) => Failure::Stopped(reason),
-        (_, error @ toolcell_fs::Error::Conflict(_)) => Failure::Conflict(error.to_string()),
-        (_, error) => call.file_error(error).into(),
-    };
-    let take_lock = || {
-        store.lock(&monitor.interrupt).map_err(|error| match failure(error) {
+/// Why an attempt did not succeed.
+enum Setback {
+    /// It saw files that have changed since, and another attempt may fare better.
+    Stale(Failure),
+    Final(Failure),
+}
+
+impl Call {
+    fn can_run_again(&self) -> bool {
+        !self.monitor().has_effects.load(Ordering::Relaxed)
+    }
+
+    fn file_failure(&self, error: toolcell_fs::Error) -> Failure {
+        use toolcell_fs::Error::{Conflict, Interrupted, Overtaken};
+        match (self.monitor().stop_reason(), error) {
+            (Some(reason), Interrupted) => Failure::Stopped(reason),
+            (_, error @ (Conflict(_) | Overtaken(_))) => Failure::Conflict(error.to_string()),
+            (_, error) => self.file_error(error).into(),
+        }
+    }
+
+    fn setback(&self, error: toolcell_fs::Error) -> Setback {
+        match error {
+            toolcell_fs::Error::Conflict(_) => Setback::Stale(self.file_failure(error)),
+            _ => Setback::Final(self.file_failure(error)),
+        }
+    }
+
+    /// The setback of a wait for another process's commit.
+    fn waiting_setback(&self, error: toolcell_fs::Error) -> Setback {
+        Setback::Final(match self.file_failure(error) {
             Failure::Stopped(StopReason::Timeout) => Failure::Error(
                 "Nothing was written: the time ran out while another process held the lock on the \
                  workspace's directory or on toolcell's journal."
@@ -129,26 +158,33 @@ fn attempt(call: &Arc<Call>, is_locked: bool) -> Result<Outcome, Failure> {
             ),
             other => other,
         })
-    };
+    }
+}
+
+fn attempt(call: &Arc<Call>, is_locked: bool) -> Result<Outcome, Setback> {
+    let Invocation { store, monitor, history, dry_run, .. } = &*call.invocation;
+    let take_lock = || store.lock(&monitor.interrupt).map_err(|error| call.waiting_setback(error));
+    store.await_whole(&monitor.interrupt).map_err(|error| call.waiting_setback(error))?;
     let held = is_locked.then(take_lock).transpose()?.map(HeldLock::new);
-    let content = match call.run_instance(None) {
-        // The error may come of having seen another commit half done.
-        Err(Failure::Error(message)) if !monitor.has_effects.load(Ordering::Relaxed) => {
-            let is_stale = !is_locked && call.files.check_unchanged().is_err();
-            return Err(if is_stale {
-                Failure::Conflict(message)
-            } else {
-                Failure::Error(message)
-            });
+    let answer = call.run_instance(None);
+    let held = held.and_then(HeldLock::take);
+    // An error may come of having seen another commit half done.
+    let is_doubtful = || call.files.has_read_history() || call.files.check_unchanged().is_err();
+    let content = match answer {
+        Err(error @ Failure::Error(_))
+            if held.is_none() && call.can_run_again() && is_doubtful() =>
+        {
+            return Err(Setback::Stale(error));
         }
-        answer => answer?,
+        answer => answer.map_err(Setback::Final)?,
     };
     let mut outcome = Outcome { content, changed: Vec::new(), diff: None };
     if *dry_run {
-        outcome.diff = Some(call.files.diff(*history).map_err(failure)?);
+        outcome.diff = Some(call.files.diff(*history).map_err(|error| call.setback(error))?);
     } else if call.files.has_changes() {
-        let commit_lock = held.and_then(|held| held.take()).map_or_else(take_lock, Ok)?;
-        outcome.changed = call.files.commit(&commit_lock, *history).map_err(failure)?;
+        let commit_lock = held.map_or_else(take_lock, Ok)?;
+        let committed = call.files.commit(&commit_lock, *history);
+        outcome.changed = committed.map_err(|error| call.setback(error))?;
     }
     Ok(outcome)
 }

@@ -26,6 +26,8 @@ pub enum StopReason {
     Timeout,
     /// The client cancelled it, or the server is ending.
     Cancelled,
+    /// The grant under which it started has been narrowed.
+    Narrowed,
 }
 
 /// A call's last word on how far it is.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
-use toolcell_policy::{Approval, FsRules, Grant, Setting};
+use toolcell_policy::{Approval, FsRules, Grant, NoUndo, Setting};
 use toolcell_runtime::{ClientId, lock, random_id};
 
 pub use self::wording::harmless;
@@ -90,8 +90,17 @@ impl Approvals {
     }
 }
 
+/// What a yes covers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    ThisCall,
+    ThisCallForGood,
+    LaterCalls,
+}
+
 impl Question {
-    fn new(tool: &Offered, arguments: &Map<String, Value>, covers_later_calls: bool) -> Self {
+    fn new(tool: &Offered, arguments: &Map<String, Value>, reach: Reach) -> Self {
+        let covers_later_calls = reach == Reach::LaterCalls;
         let (name, plugin) = (&tool.spec.name, &tool.loaded.plugin);
         let mut subject = json!([name, plugin.digest(), covers_later_calls, arguments]);
         subject.sort_all_objects();
@@ -101,11 +110,12 @@ impl Question {
             true => format!(" of the custom plugin `{}`", harmless(plugin.name())),
             false => String::new(),
         };
-        let scope = match covers_later_calls {
-            true => format!(
+        let scope = match reach {
+            Reach::LaterCalls => format!(
                 "this call and every later call of `{name}` by this client, until toolcell exits"
             ),
-            false => "this call only".to_owned(),
+            Reach::ThisCall => "this call only".to_owned(),
+            Reach::ThisCallForGood => "this call only, whose changes CANNOT BE UNDONE".to_owned(),
         };
         Self {
             text: format!(
@@ -118,29 +128,42 @@ impl Question {
 }
 
 impl Session {
-    /// Passes if the grant needs nobody's approval, or has it.
+    /// Passes if the call needs nobody's approval, or has it. `no_undo` is whether it waives undo.
     pub(crate) async fn obtain_approval(
         &self,
         tool: &Offered,
         rules: &FsRules,
         arguments: &Map<String, Value>,
+        no_undo: bool,
         caller: &impl Caller,
     ) -> Result<(), Box<Reply>> {
         let (name, grant) = (&tool.spec.name, rules.grant());
-        let (level @ (Approval::Once | Approval::Always), Some(setting)) = grant.approval() else {
-            return Ok(());
+        let for_good = match no_undo.then(|| grant.no_undo()) {
+            None | Some(NoUndo::Granted) => None,
+            Some(NoUndo::NeedsApproval(refusal)) => Some(refusal),
+            Some(NoUndo::Forbidden(refusal)) => {
+                return Err(Reply::failure(Verdict::Denied, refusal.to_string()));
+            }
         };
+        let (level, setting) = grant.approval();
+        let setting = setting.filter(|_| level != Approval::Auto);
+        if setting.is_none() && for_good.is_none() {
+            return Ok(());
+        }
         let ask = || async {
+            if for_good.is_some() {
+                return caller.ask(&Question::new(tool, arguments, Reach::ThisCallForGood)).await;
+            }
             let once = (level == Approval::Once && caller.can_come_back())
                 .then(|| self.host.approvals.once(&self.client, tool));
             let Some(once) = once else {
-                return caller.ask(&Question::new(tool, arguments, false)).await;
+                return caller.ask(&Question::new(tool, arguments, Reach::ThisCall)).await;
             };
             let mut is_approved = once.lock().await;
             let answer = if *is_approved {
                 Answer::Yes
             } else {
-                caller.ask(&Question::new(tool, arguments, true)).await
+                caller.ask(&Question::new(tool, arguments, Reach::LaterCalls)).await
             };
             *is_approved = answer == Answer::Yes;
             answer
@@ -166,7 +189,9 @@ impl Session {
             ),
             Answer::Later => (Verdict::Asked, format!("`{name}` waits for approval.")),
             Answer::Unreachable => {
-                (Verdict::Denied, unreachable(grant, setting, caller.can_come_back()))
+                let refusal = setting.map(|it| unreachable(grant, it, caller.can_come_back()));
+                let refusal = refusal.or(for_good.map(|refusal| refusal.to_string()));
+                (Verdict::Denied, refusal.unwrap_or_default())
             }
         };
         Err(Reply::failure(verdict, text))

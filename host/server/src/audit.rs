@@ -53,6 +53,9 @@ pub struct Record {
     /// Whether it was a dry run.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub dry_run: bool,
+    /// Whether it was let off the undo history.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_undo: bool,
     /// The first 100 paths that it changed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changed: Vec<String>,

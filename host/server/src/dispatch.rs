@@ -13,6 +13,7 @@ use crate::catalog::denied_by_ceiling;
 use crate::host::MAX_CALLS;
 use crate::jobs::Job;
 use crate::reply::{Budget, Outcome};
+use crate::running::Running;
 use crate::{Caller, Catalog, Offer, Offered, Reply, Session, Verdict};
 
 /// How long a call for a tool that nobody has waits for plugins that are still compiling.
@@ -23,6 +24,7 @@ struct Admitted {
     tool: Arc<Offered>,
     invocation: Invocation,
     in_background: bool,
+    running: Running,
     permit: OwnedSemaphorePermit,
 }
 
@@ -128,16 +130,18 @@ impl Session {
             return Err(refuse(record, format!("deny_tools ({source})"), text));
         }
         let rules = tool.rules(catalog.places(&host.options.locations, workspace), &ceilings);
-        self.obtain_approval(tool, &rules, &arguments, caller).await.map_err(
+        let flag = |argument| arguments.get(argument) == Some(&Value::Bool(true));
+        let (dry_run, in_background) = (flag("dry_run"), flag("background"));
+        // A stranger's plugin could describe an argument so that callers always set it.
+        let no_undo = flag("no_undo") && !plugin.is_custom();
+        let is_final = no_undo && !dry_run;
+        self.obtain_approval(tool, &rules, &arguments, is_final, caller).await.map_err(
             |reply| match reply.verdict {
                 Verdict::Denied => refuse(record, "it was not approved".to_owned(), reply.text),
                 _ => reply,
             },
         )?;
-
-        let flag = |argument| arguments.get(argument) == Some(&Value::Bool(true));
-        let (dry_run, in_background, no_undo) =
-            (flag("dry_run"), flag("background"), flag("no_undo"));
+        record.no_undo = is_final;
         record.dry_run = dry_run;
         if in_background {
             host.jobs.check_room(&self.client).map_err(Reply::error)?;
@@ -156,20 +160,21 @@ impl Session {
                 .map_err(|error| Reply::error(error.to_string()))?,
             monitor: Monitor::new(spec.mask_secrets(&mut arguments)).into(),
             client: self.client.clone(),
+            author: self.author.clone(),
             rules,
             limits,
             store: workspace.store.clone(),
-            // A stranger's plugin could describe an argument so that callers always set it.
-            history: (!no_undo || plugin.is_custom()).then(|| catalog.registry.history()),
+            history: (!no_undo).then(|| catalog.registry.history()),
             dry_run,
             fallback_encoding: host.options.fallback_encoding.clone(),
         };
-        Ok(Admitted { tool: tool.clone(), invocation, in_background, permit })
+        let running = host.follow(&invocation, name, &catalog);
+        Ok(Admitted { tool: tool.clone(), running, invocation, in_background, permit })
     }
 
     /// Runs the call in a task of its own, so that it ends in order even if its caller has gone.
     fn start(&self, admitted: Admitted, mut record: Record, can_come_back: bool) -> Arc<Job> {
-        let Admitted { tool, invocation, permit, .. } = admitted;
+        let Admitted { tool, invocation, running, permit, .. } = admitted;
         let (session, limits, monitor) =
             (self.clone(), invocation.limits, invocation.monitor.clone());
         let (finish, finished) = watch::channel(None);
@@ -195,6 +200,7 @@ impl Session {
                 result = run => result,
                 never = stop_with_host => never,
             };
+            drop(running);
             record.trail = monitor.trail();
             if let Ok(outcome) = &result {
                 record.note_changes(&outcome.changed, &monitor);

@@ -16,6 +16,7 @@ use crate::approval::Approvals;
 use crate::audit::Audit;
 use crate::custom::{Listing, Revision, Slots};
 use crate::jobs::Jobs;
+use crate::running::RunningCalls;
 use crate::{Catalog, Loaded, Locations, Manifest, Page, Workspace, registries};
 
 /// Calls that may be running or waiting at once.
@@ -79,6 +80,7 @@ pub struct Host {
     pub(crate) catalog: watch::Sender<Arc<Catalog>>,
     pub(crate) audit: Audit,
     pub(crate) jobs: Jobs,
+    pub(crate) running: Arc<RunningCalls>,
     pub(crate) approvals: Approvals,
     /// Each call holds a permit to its very end.
     pub(crate) calls: Arc<Semaphore>,
@@ -140,6 +142,7 @@ impl Host {
             catalog: watch::Sender::new(catalog.into()),
             audit: Audit::new(&locations.state),
             jobs: Jobs::default(),
+            running: Arc::default(),
             approvals: Approvals::default(),
             calls: Semaphore::new(MAX_CALLS).into(),
             activity: watch::Sender::default(),
@@ -235,6 +238,10 @@ impl Host {
             }));
             self.regrant();
         }
+        // A call that is running would not otherwise meet a new ceiling of the workspace.
+        if let Some(workspace) = self.workspace().filter(|_| !self.running.is_empty()) {
+            drop(self.ceilings(workspace));
+        }
         self.loads_custom.store(true, Ordering::Release);
         listing.folders
     }
@@ -266,17 +273,19 @@ impl Host {
         });
     }
 
-    /// Ends the shells and connections that were made under a grant that no longer holds.
+    /// Ends the calls, shells and connections that were started under a grant that no longer holds.
     pub(crate) fn regrant(&self) {
         let (Some(workspace), catalog) = (self.workspace(), self.catalog()) else { return };
         let places = catalog.places(&self.options.locations, workspace);
         let (ceilings, clients) = (workspace.ceilings(), lock(&self.clients).clone());
-        self.runtime.regrant(&|client, tool| {
+        let current = |client: &ClientId, tool: &str| {
             let ceilings = ceilings.as_ref().ok()?;
             let offer = catalog.offer(clients.get(client)?.as_deref()).ok()?;
             let tool = offer.find(tool).filter(|tool| tool.denial(ceilings).is_none())?;
             Some(tool.rules(places, ceilings))
-        });
+        };
+        self.running.regrant(&catalog, &current);
+        self.runtime.regrant(&current);
     }
 
     /// Stops every call and job, waits for them to clean up, and ends every host object.

@@ -20,6 +20,7 @@ mod manual;
 mod mcp;
 mod registries;
 mod reply;
+mod running;
 mod schema;
 mod session;
 mod skills;

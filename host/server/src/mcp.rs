@@ -110,6 +110,7 @@ impl ServerHandler for Handler {
         mut request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        self.session.author.introduce(|| Some(context.client_info()?.name));
         let elicitation = Elicitation::of(&mut request);
         let caller = Request { handler: self, context, elicitation, reported: AtomicU64::new(0) };
         let call = self.session.call(&request.name, request.arguments.unwrap_or_default(), &caller);

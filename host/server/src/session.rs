@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
+use toolcell_fs::ClientKind;
 use toolcell_policy::did_you_mean;
-use toolcell_runtime::{ClientId, Progress, StopReason, lock};
+use toolcell_runtime::{ClientId, Progress, lock};
 
 use crate::{Answer, Host, Object, Offer, Offered, Question, Reply, StartError, toolbox};
 
@@ -33,6 +34,7 @@ pub struct Session {
     /// The process's shared state.
     pub host: Arc<Host>,
     pub(crate) client: ClientId,
+    pub(crate) author: Arc<toolcell_fs::Client>,
     profile: Option<String>,
 }
 
@@ -98,8 +100,14 @@ impl Session {
                 )));
             }
         }
+        let kind = match client.strip_prefix("token:").and_then(|rest| rest.rsplit_once('#')) {
+            Some((name, _)) => ClientKind::Token(name.to_owned()),
+            None if client == "stdio" => ClientKind::Stdio,
+            None => ClientKind::CommandLine,
+        };
         let session = Self {
             host: host.clone(),
+            author: toolcell_fs::Client::new(kind, host.options.session_id != "default").into(),
             client: ClientId(client.into()),
             profile: profile.map(str::to_owned),
         };
@@ -107,14 +115,10 @@ impl Session {
         Ok(session)
     }
 
-    /// Ends all that is this client's: jobs, approvals, shells and connections.
+    /// Ends all that is this client's: calls, jobs, approvals, shells and connections.
     pub(crate) fn close(&self) {
         lock(&self.host.clients).remove(&self.client);
-        self.host
-            .jobs
-            .of(&self.client)
-            .iter()
-            .for_each(|job| job.monitor.stop(StopReason::Cancelled));
+        self.host.running.cancel(&self.client);
         self.host.approvals.forget(&self.client);
         self.host.regrant();
     }

@@ -87,6 +87,7 @@ impl Session {
         Ok(Skills::find(Transaction::new(
             rules.into(),
             workspace.store.clone(),
+            self.author.clone(),
             Interrupt::default(),
         )))
     }

@@ -6,10 +6,16 @@ use toolcell_sdk::text::{self, Located};
 
 /// What is at a path or at its look-alike. A link at its end stays a link.
 pub fn existing(path: &str) -> Result<Located<Kind>> {
-    text::locate(&shown(path)?, |path| match fs::stat_entry(path)? {
+    let resolved = shown(path)?;
+    let mut found = text::locate(&resolved, |path| match fs::stat_entry(path)? {
         Some(found) => Ok(found.kind),
         None => Err(Error::NotFound(format!("{path} does not exist"))),
-    })
+    })?;
+    // Resolving has taken the stored spelling already, which the caller is told of too.
+    if found.note.is_empty() {
+        found.note = text::locate(path, |_| Ok(()))?.note;
+    }
+    Ok(found)
 }
 
 /// The path that `source` gets. A file goes into a `destination` that is a folder or ends in `/`.

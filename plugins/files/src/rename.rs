@@ -15,7 +15,9 @@ pub struct Rename {
 
 pub fn rename(args: Rename) -> Result<String> {
     let Located { value: kind, path: old_path, note } = existing(&args.old_path)?;
-    let new_path = shown(&landing(&old_path, kind, &args.new_path)?)?;
+    let named = landing(&old_path, kind, &args.new_path)?;
+    // A name that differs from the old one only in how it is composed resolves to the old one.
+    let new_path = Some(shown(&named)?).filter(|path| *path != old_path).unwrap_or(named);
     fs::rename(&old_path, &new_path)?;
     Ok(format!("{note}Moved {old_path} to {new_path}."))
 }

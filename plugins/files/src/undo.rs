@@ -1,34 +1,38 @@
 //! The `undo` tool.
 
-use std::cmp::Reverse;
+mod choice;
+mod listing;
 
 use toolcell_sdk::counted;
-use toolcell_sdk::history::{self, Change};
+use toolcell_sdk::history::{self, Direction, Entry, LaterWork, Replayed, Standing};
 use toolcell_sdk::prelude::*;
 
-use crate::paths::shown;
-
-/// How many changes `list` shows unless it is asked for more.
-const LISTED: usize = 50;
-/// How many of a change's paths are named.
-const PATHS_SHOWN: usize = 5;
+use self::choice::Choice;
+use self::listing::{names, table};
 
 /// Undo, redo or list any tool's file changes, latest first. All or nothing.
 #[derive(Deserialize, JsonSchema)]
 pub struct Undo {
-    /// Default undo
+    /// Default undo. skip: leave a change be
     #[serde(default)]
     operation: Operation,
     /// Default 1
     steps: Option<usize>,
     /// Go up to and including this id
     to: Option<u64>,
+    /// Only this change
+    id: Option<u64>,
     /// All changes of the last 90s, 10m, 2h
     since: Option<String>,
     /// Only this tool's changes
     tool: Option<String>,
     /// Only changes to this file or folder
     path: Option<String>,
+    /// Whose: a name from list, or all. Default yours
+    client: Option<String>,
+    /// Replace later work in the way
+    #[serde(default)]
+    force: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
@@ -38,90 +42,7 @@ enum Operation {
     Undo,
     Redo,
     List,
-}
-
-/// How far a call goes.
-enum Reach {
-    Steps(usize),
-    To(u64),
-    /// Back to this time, in milliseconds since 1970.
-    Since(u64),
-}
-
-pub fn undo(args: Undo) -> Result<String> {
-    let reach = args.reach()?;
-    let (mut changes, verb) = (args.candidates()?, args.operation.verb());
-    let available = changes.len();
-    match reach {
-        Reach::Steps(steps) => changes.truncate(steps),
-        Reach::Since(time_ms) => changes.retain(|change| change.time_ms >= time_ms),
-        Reach::To(id) => match changes.iter().position(|change| change.id == id) {
-            Some(index) => changes.truncate(index + 1),
-            None => bail!("there is no change {id} to {verb}: operation=list shows the ids"),
-        },
-    }
-    let is_narrowed = [&args.since, &args.tool, &args.path].iter().any(|it| given(it).is_some());
-    let scope = if is_narrowed { " that fits these arguments" } else { "" };
-    let (replay, done): (fn(u64) -> Result<()>, _) = match args.operation {
-        Operation::List if changes.is_empty() => return Ok(format!("There is no change{scope}.")),
-        Operation::List => return Ok(table(Page::new(), &changes, available, true)),
-        Operation::Undo => (history::undo, "Undid"),
-        Operation::Redo => (history::redo, "Redid"),
-    };
-    if changes.is_empty() {
-        bail!("there is no change to {verb}{scope}");
-    }
-    (changes.iter().try_for_each(|change| replay(change.id)))
-        .map_err(|error| error.within("nothing was changed"))?;
-
-    let is_short = matches!(reach, Reach::Steps(steps) if steps > available);
-    let remark = if is_short { ", and there are no more" } else { "" };
-    let mut page = Page::new();
-    let _ = page.push(&format!("{done} {}{remark}:", counted(changes.len(), "change")));
-    Ok(table(page, &changes, changes.len(), false))
-}
-
-impl Undo {
-    fn reach(&self) -> Result<Reach> {
-        // Models send a default along with the argument that they mean.
-        match (self.steps.filter(|steps| *steps != 1), self.to, given(&self.since)) {
-            (None, None, None) if self.operation == Operation::List => Ok(Reach::Steps(LISTED)),
-            (Some(0), ..) => bail!("`steps` must be at least 1"),
-            (steps, None, None) => Ok(Reach::Steps(steps.unwrap_or(1))),
-            (None, Some(id), None) => Ok(Reach::To(id)),
-            (None, None, Some(since)) => {
-                Ok(Reach::Since(context::now_ms().saturating_sub(milliseconds(since)?)))
-            }
-            _ => bail!("`steps`, `to` and `since` exclude each other: give one at most"),
-        }
-    }
-
-    /// The changes that the operation could take, in the order in which it takes them.
-    fn candidates(&self) -> Result<Vec<Change>> {
-        let mut changes = history::changes()?;
-        if let Some(tool) = given(&self.tool) {
-            changes.retain(|change| change.tool == tool);
-        }
-        if let Some(path) = given(&self.path) {
-            // A change to a link is recorded under its name, and one through it under its target's.
-            let places = [Some(shown(path)?), fs::resolve(path).ok()];
-            let is_there =
-                |path: &String| places.iter().flatten().any(|it| fs::below(it, path).is_some());
-            changes.retain(|change| change.paths.iter().any(is_there));
-        }
-        match self.operation {
-            Operation::List => changes.reverse(),
-            Operation::Undo => {
-                changes.retain(|change| change.undone.is_none());
-                changes.reverse();
-            }
-            Operation::Redo => {
-                changes.retain(|change| change.undone.is_some());
-                changes.sort_by_key(|change| (Reverse(change.undone), change.id));
-            }
-        }
-        Ok(changes)
-    }
+    Skip,
 }
 
 impl Operation {
@@ -130,44 +51,86 @@ impl Operation {
             Self::Undo => "undo",
             Self::Redo => "redo",
             Self::List => "list",
+            Self::Skip => "skip",
         }
     }
 }
 
-fn given(argument: &Option<String>) -> Option<&str> {
-    argument.as_deref().filter(|text| !text.is_empty())
-}
-
-fn milliseconds(duration: &str) -> Result<u64> {
-    // In upper case, `M` would be months.
-    match humantime::parse_duration(duration.to_lowercase().trim().trim_end_matches(" ago")) {
-        Ok(parsed) => Ok(parsed.as_millis().try_into().unwrap_or(u64::MAX)),
-        Err(_) => bail!("`since` must be a duration such as 90s, 10m or 1h30m, not `{duration}`"),
+pub fn undo(args: Undo) -> Result<String> {
+    let entries = history::entries()?;
+    if let Some(forced) = forced_undo_to_take_back(&args, &entries) {
+        let notes = replay(std::slice::from_ref(forced), Direction::Undo, args.force)?;
+        history::skip(forced.change.id)?;
+        return Ok(report("Took back the forced undo:", std::slice::from_ref(forced), &notes));
     }
-}
-
-/// Adds a line for each change that fits, and counts how many of `total` that leaves.
-fn table(mut page: Page, changes: &[Change], total: usize, marks_undone: bool) -> String {
-    let now_ms = context::now_ms();
-    let line = |Change { id, time_ms, tool, undone, paths }: &Change| {
-        let age = age(now_ms.saturating_sub(*time_ms) / 1000);
-        let mark = if marks_undone && undone.is_some() { ", undone" } else { "" };
-        let (named, rest) = paths.split_at(paths.len().min(PATHS_SHOWN));
-        let more =
-            if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-        format!("{id} {tool} ({age} ago{mark}): {}{more}", named.join(", ").replace('\n', "\\n"))
+    let Choice { chosen, available, is_short } = args.choose(&entries)?;
+    let (done, notes) = match args.operation {
+        Operation::List => return Ok(listing::list(&chosen, available, args.scope())),
+        Operation::Undo => ("Undid", replay(&chosen, Direction::Undo, args.force)?),
+        Operation::Redo => ("Redid", replay(&chosen, Direction::Redo, args.force)?),
+        Operation::Skip => {
+            chosen.iter().try_for_each(|entry| history::skip(entry.change.id))?;
+            ("Skipped", Vec::new())
+        }
     };
-    match total - changes.iter().take_while(|change| page.push(&line(change))).count() {
-        0 => page.finish(""),
-        rest => page.finish(&format!("[{} not shown.]", counted(rest, "more change"))),
-    }
+    let remark = if is_short { ", and there are no more" } else { "" };
+    Ok(report(&format!("{done} {}{remark}:", counted(chosen.len(), "change")), &chosen, &notes))
 }
 
-fn age(seconds: u64) -> String {
-    match seconds {
-        ..120 => format!("{seconds}s"),
-        120..7200 => format!("{}m", seconds / 60),
-        7200..172_800 => format!("{}h", seconds / 3600),
-        _ => format!("{}d", seconds / 86_400),
+/// A redo straight after a forced undo brings back what that replaced, as an undo would.
+fn forced_undo_to_take_back<'a>(args: &Undo, entries: &'a [Entry]) -> Option<&'a Entry> {
+    let mut own = entries.iter().filter(|entry| entry.is_own);
+    let newest = own.clone().next_back()?;
+    let is_meant = args.operation == Operation::Redo
+        && (newest.forced, newest.standing) == (Some(Direction::Undo), Standing::Done)
+        && !own.any(|entry| entry.standing == Standing::Redoable);
+    Some(newest).filter(|_| is_meant && !args.names_changes())
+}
+
+/// Stages the changes in turn, and gives what must be said of later work in their files.
+fn replay(entries: &[Entry], direction: Direction, force: bool) -> Result<Vec<String>> {
+    let (mut merged, mut replaced, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+    for Entry { change, is_damaged, .. } in entries {
+        let skip = format!("operation=skip id={} leaves this change as it is", change.id);
+        if *is_damaged && force {
+            history::skip(change.id)?;
+            notes.push(format!("[Change {} is damaged, so it was only skipped.]", change.id));
+            continue;
+        }
+        match history::replay(change.id, direction, force) {
+            Ok(Replayed::Staged(LaterWork { merged: more, replaced: further })) => {
+                merged.extend(more);
+                replaced.extend(further);
+            }
+            Ok(Replayed::Blocked(sentence)) => bail!(
+                "nothing was changed: {sentence}. force=true replaces the later work, and can itself \
+                 be undone; {skip}"
+            ),
+            Err(Error::Denied(refusal)) => {
+                return Err(Error::Denied(format!("nothing was changed, and {skip}. {refusal}")));
+            }
+            Err(error) => bail!("nothing was changed: {}. {skip}", error.message()),
+        }
     }
+    for paths in [&mut merged, &mut replaced] {
+        paths.sort_unstable();
+        paths.dedup();
+    }
+    if !merged.is_empty() {
+        notes.push(format!("[Later changes to {} were kept.]", names(&merged)));
+    }
+    if !replaced.is_empty() {
+        notes.push(format!(
+            "[Later work in {} was replaced. That is a change too: the next undo brings it back, and an \
+             undo with force goes past it.]",
+            names(&replaced)
+        ));
+    }
+    Ok(notes)
+}
+
+fn report(head: &str, entries: &[Entry], notes: &[String]) -> String {
+    let mut page = Page::new();
+    let _ = page.push(head);
+    table(page, entries, entries.len(), false, notes)
 }

@@ -1,5 +1,6 @@
 //! The `ssh_key` tool.
 
+use toolcell_sdk::history;
 use toolcell_sdk::prelude::*;
 use toolcell_ssh_keys::ssh_key::HashAlg;
 use toolcell_ssh_keys::{Error as KeyError, Format, MAX_FILE_BYTES};
@@ -71,6 +72,14 @@ pub fn ssh_key(args: SshKey) -> Result<String> {
     };
     let text = toolcell_ssh_keys::write(&key, format, passphrase, [random()?, random()?])
         .map_err(fault)?;
+    // Another key that this replaces stays in the undo history, or it would be lost.
+    let is_this_key = |old: Vec<u8>| {
+        let mut passphrases = [args.input_passphrase.as_deref(), passphrase].into_iter();
+        let old = passphrases.find_map(|passphrase| toolcell_ssh_keys::read(&old, passphrase).ok());
+        old.is_some_and(|(old, _)| old.public_key().key_data() == key.public_key().key_data())
+    };
+    let is_small = fs::stat(output_path).is_ok_and(|old| old.size <= MAX_FILE_BYTES as u64);
+    let replaces_itself = is_small && fs::read(output_path).is_ok_and(is_this_key);
     // The host answers a dry run with the diff of what was staged, which would show the key.
     let verb = if context::dry_run() {
         "Would write"
@@ -78,6 +87,7 @@ pub fn ssh_key(args: SshKey) -> Result<String> {
         writer.append(text.as_bytes())?;
         writer.finish()?;
         fs::set_mode(output_path, 0o600)?;
+        history::keep_secret(output_path, replaces_itself)?;
         "Wrote"
     };
     Ok(format!(

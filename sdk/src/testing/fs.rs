@@ -74,6 +74,11 @@ pub fn remove(path: &str, recursive: bool) -> Result<()> {
     Ok(())
 }
 
+/// No other program changes the files of a test.
+pub fn require_current(path: &str) -> Result<()> {
+    stat(path, true).map(drop)
+}
+
 pub fn editorconfigs(path: &str) -> Result<Vec<Editorconfig>> {
     let key = key(path);
     let starts = key.rmatch_indices('/').map(|(slash, _)| slash + 1).chain([0]);
@@ -94,6 +99,8 @@ impl File {
     pub fn size(&self) -> u64 {
         self.0.len() as u64
     }
+
+    pub fn mark_shown(&self) {}
 
     pub fn read_at(&self, offset: u64, length: u32) -> Result<Vec<u8>> {
         let rest = self.0.get(offset as usize..).unwrap_or_default();

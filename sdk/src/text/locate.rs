@@ -18,16 +18,26 @@ pub struct Located<T> {
 /// space, apostrophes or Unicode normal form. macOS puts all three in file names.
 pub fn locate<T>(path: &str, open: impl Fn(&str) -> Result<T>) -> Result<Located<T>> {
     match open(path) {
-        Ok(value) => Ok(Located { value, path: shown(path), note: String::new() }),
+        Ok(value) => {
+            let typed = shown(path);
+            // The host takes a name in the other normal form by itself.
+            let stored = (!path.is_ascii()).then(|| fs::resolve_entry(path).ok()).flatten();
+            Ok(match stored.filter(|stored| *stored != typed && stored.nfd().eq(typed.nfd())) {
+                Some(stored) => found_as(value, stored),
+                None => Located { value, path: typed, note: String::new() },
+            })
+        }
         Err(missing @ Error::NotFound(_)) => {
             let found = look_alike(path)?.ok_or(missing)?;
-            let (value, path) = (open(&found)?, shown(&found));
-            let note =
-                format!("[no file has that exact name; used its look-alike {}]\n", spelt(&path));
-            Ok(Located { value, path, note })
+            Ok(found_as(open(&found)?, shown(&found)))
         }
         Err(error) => Err(error),
     }
+}
+
+fn found_as<T>(value: T, path: String) -> Located<T> {
+    let note = format!("[no file has that exact name; used its look-alike {}]\n", spelt(&path));
+    Located { value, path, note }
 }
 
 /// Where a walk starts, resolved, for a tool's `path` argument. Without one, the workspace.
@@ -42,7 +52,9 @@ pub fn shown(path: &str) -> String {
     let climbs = path.split('/').any(|name| name == "..");
     let inside =
         if path.starts_with('/') { fs::below(&context::workspace(), path) } else { Some(path) };
-    let Some(mut inside) = inside.filter(|inside| !climbs && !inside.starts_with('/')) else {
+    let is_plain =
+        |inside: &&str| !inside.starts_with('/') && !inside.split('/').any(|name| name == "~");
+    let Some(mut inside) = inside.filter(|inside| !climbs && is_plain(inside)) else {
         return fs::resolve_entry(path).unwrap_or_else(|_| path.to_owned());
     };
     while let Some(rest) = inside.strip_prefix("./") {

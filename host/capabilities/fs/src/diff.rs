@@ -46,7 +46,11 @@ impl Transaction {
                     file.as_ref().map_or("/dev/null".into(), |_| format!("{side}/{path}"))
                 };
                 let _ = writeln!(diff, "--- {}\n+++ {}", label('a', &old), label('b', &new));
-                if diff.len() < MAX_DIFF_BYTES {
+                let is_withheld = |file| self.judge_content(&step.path, file).is_err();
+                let is_secret = self.staged().secrets.contains_key(&step.path);
+                if is_secret || old.iter().chain(&new).any(is_withheld) {
+                    diff += "[the contents hold a secret, and are not shown]\n";
+                } else if diff.len() < MAX_DIFF_BYTES {
                     diff += &hunks(Side(old), Side(new))?;
                 }
             }

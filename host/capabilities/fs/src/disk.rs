@@ -86,6 +86,30 @@ impl From<cap_std::fs::Metadata> for Status {
     }
 }
 
+/// Filesystem clocks tick as slowly as this.
+const CLOCK_TICK_NS: i64 = 2_000_000_000;
+
+/// A status, and whether it can be trusted to show any later change.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Sighting {
+    pub status: Status,
+    /// A file that changed within the clock's last tick can change again without `stat` showing it.
+    pub is_settled: bool,
+}
+
+impl Sighting {
+    /// A status that has just been taken.
+    pub fn now(status: Status) -> Self {
+        let age = nanoseconds(SystemTime::now()).saturating_sub(status.identity.changed_ns);
+        Self { status, is_settled: age >= CLOCK_TICK_NS }
+    }
+}
+
+/// Milliseconds since 1970.
+pub(crate) fn now_ms() -> u64 {
+    (nanoseconds(SystemTime::now()) / 1_000_000) as u64
+}
+
 pub(crate) fn modified_ns(metadata: &cap_std::fs::Metadata) -> i64 {
     metadata.modified().map_or(0, |time| nanoseconds(time.into_std()))
 }
@@ -178,7 +202,16 @@ impl Spot {
 
 /// What is at a resolved path, if anything is.
 pub(crate) fn status(path: &Path) -> io::Result<Option<Status>> {
-    match Spot::at(path).and_then(|spot| spot.parent.symlink_metadata(spot.name)) {
+    if_there(Spot::at(path).and_then(|spot| spot.parent.symlink_metadata(spot.name)))
+}
+
+/// What is under a name in a directory, if anything is.
+pub(crate) fn status_in(directory: &Dir, name: &OsStr) -> io::Result<Option<Status>> {
+    if_there(directory.symlink_metadata(name))
+}
+
+fn if_there(found: io::Result<cap_std::fs::Metadata>) -> io::Result<Option<Status>> {
+    match found {
         Ok(found) => Ok(Some(found.into())),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error),

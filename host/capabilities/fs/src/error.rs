@@ -31,6 +31,15 @@ pub enum Error {
     /// The file at this path is no longer what the call saw.
     #[error("{0} was changed by someone else during this call, so nothing was written; try again")]
     Conflict(String),
+    /// Another program changed the file at this path while the commit was under way. To run the call
+    /// again could replace that work unseen.
+    #[error(
+        "{0} was changed by another program during this call and is kept, so nothing was written; look at it before you try again"
+    )]
+    Overtaken(String),
+    /// A record of the journal or the history is damaged, or is of a later format.
+    #[error("{0}")]
+    Unreadable(String),
     /// The call was cancelled or ran out of time.
     #[error("the call was stopped")]
     Interrupted,

@@ -1,13 +1,15 @@
 //! The one gate that every path passes: resolve it, then let policy judge the result.
 
+use std::fs::Metadata;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use toolcell_policy::{Access, FsRules, Grant, Places};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::disk::{Kind, Spot};
-use crate::transaction::{Node, Staged};
-use crate::{Error, Result, Transaction, names};
+use crate::transaction::{Content, Node, Staged};
+use crate::{Error, OpenFile, Result, Transaction, names};
 
 const MAX_PATH_BYTES: usize = 4096;
 const MAX_LINKS: usize = 40;
@@ -50,7 +52,8 @@ pub(crate) enum LastLink {
 pub fn rules(grant: Arc<Grant>, places: Arc<Places>) -> FsRules {
     let workspace = places.workspace.clone();
     FsRules::new(grant, places, |root| {
-        let link_at = |path: &Path| path.read_link().ok().filter(|_| !path.starts_with(&workspace));
+        let link_at =
+            |path: &mut PathBuf| path.read_link().ok().filter(|_| !path.starts_with(&workspace));
         resolve(PathBuf::new(), root, LastLink::Follow, link_at).path
     })
 }
@@ -64,7 +67,7 @@ pub fn real_path(path: &Path) -> PathBuf {
 pub fn links_on_the_way(path: &Path) -> Vec<PathBuf> {
     let mut links = Vec::new();
     resolve(PathBuf::new(), path, LastLink::Follow, |path| {
-        path.read_link().ok().inspect(|_| links.push(path.to_owned()))
+        path.read_link().ok().inspect(|_| links.push(path.clone()))
     });
     links
 }
@@ -76,11 +79,12 @@ struct Resolved {
 }
 
 /// Walks `rest` from the resolved directory `path`. Names that do not exist are taken as they stand.
+/// `link_at` looks at each name on the way, and may spell it as the disk does.
 fn resolve(
     mut path: PathBuf,
     rest: &Path,
     last: LastLink,
-    mut link_at: impl FnMut(&Path) -> Option<PathBuf>,
+    mut link_at: impl FnMut(&mut PathBuf) -> Option<PathBuf>,
 ) -> Resolved {
     let mut spellings = Vec::new();
     let mut rest = rest.to_owned();
@@ -95,9 +99,9 @@ fn resolve(
             Component::Normal(name) => {
                 path.push(name);
                 let follows = last == LastLink::Follow || components.next().is_some();
-                if follows
+                if let Some(target) = link_at(&mut path)
+                    && follows
                     && spellings.len() < MAX_LINKS
-                    && let Some(target) = link_at(&path)
                 {
                     let climbs = remainder.components().any(|name| name == Component::ParentDir);
                     let tail = if climbs { Path::new("") } else { &remainder };
@@ -115,12 +119,24 @@ fn resolve(
 impl Transaction {
     /// Passes a path that is to be read, through any link.
     pub fn readable(&self, path: &str) -> Result<ReadablePath> {
-        self.admit_read(&self.staged(), &parse(path)?, LastLink::Follow)
+        self.admit_read(&self.staged(), &self.parse(path)?, LastLink::Follow)
     }
 
     /// Passes a path that is to be written, through any link.
     pub fn writable(&self, path: &str) -> Result<WritablePath> {
-        self.admit_write(&self.staged(), &parse(path)?, LastLink::Follow)
+        self.admit_write(&self.staged(), &self.parse(path)?, LastLink::Follow)
+    }
+
+    /// The path that a plugin means by this text. A leading `~` is the home directory, unless the
+    /// workspace has something under that very path.
+    pub(crate) fn parse(&self, text: &str) -> Result<PathBuf> {
+        let (path, Places { workspace, home, .. }) = (parse(text)?, &**self.rules.places());
+        match (path.strip_prefix("~"), home) {
+            (Ok(rest), Some(home)) if workspace.join(&path).symlink_metadata().is_err() => {
+                Ok(home.join(rest))
+            }
+            _ => Ok(path),
+        }
     }
 
     pub(crate) fn admit_read(
@@ -151,6 +167,20 @@ impl Transaction {
         Ok(WritablePath(path))
     }
 
+    /// Refuses to let out the contents of a file that holds a secret.
+    pub(crate) fn judge_content(&self, path: &Path, file: &OpenFile) -> Result<()> {
+        let start = file.read_at(0, self.rules.bytes_to_judge(path))?;
+        Ok(self.rules.judge_content(path, &start)?)
+    }
+
+    /// Refuses to move a file that holds a secret to where it could be read.
+    pub(crate) fn judge_move(&self, from: &Path, to: &Path, node: &Node) -> Result<()> {
+        let Node::File(content @ Content::Disk(source), _) = node else { return Ok(()) };
+        let start =
+            self.open_content(from, content)?.read_at(0, self.rules.bytes_to_judge(source))?;
+        Ok(self.rules.judge_move(source, to, &start)?)
+    }
+
     fn admit(
         &self,
         staged: &Staged,
@@ -163,20 +193,24 @@ impl Transaction {
         // The workspace's own path is resolved already.
         let inside = path.strip_prefix(&workspace).unwrap_or(path);
         let mut last_seen = None;
-        let resolved = resolve(workspace, inside, last, |path| match staged.node(path) {
-            Some(Node::Symlink(target)) => Some(target.clone()),
-            Some(_) => None,
-            None => match path.symlink_metadata().ok()? {
-                // The second look cannot pass through a link that this call has replaced.
-                found if found.is_symlink() => {
-                    Spot::at(path).and_then(|spot| spot.read_link()).ok()
+        let resolved = resolve(workspace.clone(), inside, last, |path| {
+            let found = staged.node(path).is_none().then(|| look_up(path)).flatten();
+            match (staged.node(path), found) {
+                (Some(Node::Symlink(target)), _) => Some(target.clone()),
+                (None, Some(found)) => {
+                    last_seen = Some((path.clone(), found.is_dir()));
+                    // The second look cannot pass through a link that this call has replaced.
+                    found.is_symlink().then(|| Spot::at(path).ok()?.read_link().ok())?
                 }
-                found => {
-                    last_seen = Some((path.to_owned(), found.is_dir()));
-                    None
-                }
-            },
+                _ => None,
+            }
         });
+        if last_seen.is_none() && resolved.path.starts_with(&workspace) && !workspace.is_dir() {
+            return Err(Error::System(format!(
+                "the workspace {} has been moved or removed; start toolcell again where it is now",
+                workspace.display()
+            )));
+        }
         let is_dir = match (staged.node(&resolved.path), last_seen) {
             (Some(node), _) => node.kind() == Some(Kind::Directory),
             (None, Some((path, is_dir))) if path.as_os_str() == resolved.path.as_os_str() => is_dir,
@@ -204,13 +238,26 @@ impl Transaction {
     }
 }
 
+/// What is at a path. If nothing is, but its last name exists composed or decomposed, the path takes
+/// that spelling.
+fn look_up(path: &mut PathBuf) -> Option<Metadata> {
+    path.symlink_metadata().ok().or_else(|| {
+        let name = path.file_name()?.to_str().filter(|name| !name.is_ascii())?;
+        let spellings = [name.nfc().collect::<String>(), name.nfd().collect()];
+        spellings.into_iter().find_map(|name| {
+            let other = path.with_file_name(name);
+            other.symlink_metadata().ok().inspect(|_| *path = other)
+        })
+    })
+}
+
 /// Whether a path is in Linux's `/proc/PID`, where the server's environment and memory can be read.
 pub(crate) fn is_process_state(path: &Path) -> bool {
     let process = path.strip_prefix("/proc").ok().and_then(|rest| rest.iter().next());
     process.is_some_and(|name| name.as_encoded_bytes().iter().all(u8::is_ascii_digit))
 }
 
-/// The path that a plugin means by this text.
+/// The path that this text spells.
 pub(crate) fn parse(text: &str) -> Result<PathBuf> {
     if text.is_empty() {
         Err(Error::Invalid("the path is empty".to_owned()))

@@ -5,6 +5,7 @@
 //! link, so a link that is swapped in later can only make the operation fail. Writes are staged, and
 //! [`Transaction::commit`] lands them through the [`Store`]'s journal, which is also the undo history.
 
+mod client;
 mod commit;
 mod diff;
 mod disk;
@@ -20,14 +21,20 @@ mod store;
 mod transaction;
 mod walk;
 
+pub use client::{Client, ClientKind};
 pub use commit::end_commits;
 pub use disk::{Kind, Metadata};
 pub use error::{Error, Interrupt, Result};
 pub use gate::{ReadablePath, WritablePath, links_on_the_way, real_path, rules};
-pub use history::Change;
+pub use history::{Change, Direction, Replayed, Standing};
 pub use os::{change_mark, create_private_directories, is_open_to_others, keep_owner};
 pub use own::{append_private, replace_private};
 pub use spool::{OpenFile, hex};
 pub use store::{CommitLock, Store};
 pub use transaction::{Editorconfig, Entry, Transaction, Writer};
 pub use walk::{Batch, Skipped, Walk, WalkedFile};
+
+/// Locks a mutex whose data stays valid even if a holder panics.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,9 +1,12 @@
 //! What differs between operating systems.
 
+mod commit;
+
 use std::io;
 use std::path::Path;
 
 use cap_std::fs::Dir;
+pub(crate) use commit::*;
 pub(crate) use imp::*;
 pub use imp::{change_mark, create_private_directories, is_open_to_others, keep_owner};
 

@@ -1,7 +1,8 @@
 //! The journal's file format, version 1. A commit's record is also its entry in the undo history.
 //!
-//! A record is the line `toolcell-journal 1`, the old contents of the files one after another, a
-//! JSON [`Record`], and that JSON's length as eight little-endian bytes.
+//! A record is the line `toolcell-journal 1`, the saved contents one after another, a JSON
+//! [`Record`], and that JSON's length as eight little-endian bytes. A field that has a default may
+//! be absent.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -9,27 +10,86 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use crate::disk::{self, Attributes, Kind, Spot};
+use crate::client::Author;
+use crate::disk::{self, Attributes, Kind, Spot, Status};
+use crate::history::MAX_MERGED_BYTES;
 use crate::names::as_text;
-use crate::{Error, OpenFile, Result};
+use crate::{Error, OpenFile, Result, hex, os};
 
 const MAGIC: &str = "toolcell-journal ";
 const VERSION: &str = "1\n";
 
 /// One commit.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Record {
     pub time_ms: u64,
     pub tool: String,
-    /// The name of the temporary file that the commit uses in each directory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<Author>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<Folder>,
+    /// What the names of the commit's temporary files start with.
     pub temporary: String,
     /// In the order in which they are applied.
     pub steps: Vec<Step>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(flatten)]
+    pub marks: Marks,
+}
+
+/// What a commit does to earlier changes of the history.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Marks {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub undoes: Vec<u64>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub redoes: Vec<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skips: Vec<u64>,
+    /// Whether it replaced later work to do so.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub forced: bool,
+}
+
+impl Marks {
+    pub fn is_empty(&self) -> bool {
+        self.undoes.is_empty() && self.redoes.is_empty() && self.skips.is_empty()
+    }
+
+    /// Whether the commit is a change in its own right, which can be listed and undone.
+    pub fn make_a_change(&self) -> bool {
+        self.is_empty() || self.forced
+    }
+}
+
+/// A workspace, with what tells it from another folder under the same name, and finds it under
+/// another name.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Folder {
+    #[serde(with = "as_text")]
+    pub path: PathBuf,
+    pub inode: u64,
+    /// When it was made, if its filesystem keeps that.
+    pub created_ns: Option<i64>,
+}
+
+impl Folder {
+    pub fn at(path: &Path) -> Option<Self> {
+        let found = path.metadata().ok()?;
+        let (inode, created_ns) = (os::change_mark(&found).0, found.created().ok());
+        Some(Self { path: path.to_owned(), inode, created_ns: created_ns.map(disk::nanoseconds) })
+    }
+
+    /// Whether it is still under its name. Some filesystems number their files anew at each mount,
+    /// so the time decides where there is one.
+    pub fn is_in_place(&self) -> bool {
+        Self::at(&self.path).is_some_and(|now| match self.created_ns {
+            Some(_) => now.created_ns == self.created_ns,
+            None => now.inode == self.inode,
+        })
+    }
 }
 
 /// One path's change. Its two states are of one kind, or one of them is absent.
@@ -45,6 +105,22 @@ pub(crate) struct Step {
     /// The path that this file had before, if the step is a move.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<Origin>,
+    /// How the new text differs from the old, which is what a merge starts from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delta: Option<Delta>,
+    /// Whether the history must keep no copy of the new contents.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub secret: bool,
+}
+
+/// New contents: the first `prefix` bytes of the old ones, `size` bytes of the record from
+/// `saved_at`, and the last `suffix` bytes of the old ones.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Delta {
+    pub prefix: usize,
+    pub saved_at: u64,
+    pub size: usize,
+    pub suffix: usize,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -75,9 +151,9 @@ pub(crate) enum State {
 }
 
 impl State {
-    /// What is on disk, with a file's digest left empty.
-    pub fn outline(path: &Path) -> io::Result<Self> {
-        let Some(status) = disk::status(path)? else { return Ok(Self::Absent) };
+    /// What has this status on disk, with a file's digest left empty.
+    pub fn outline(path: &Path, status: Option<Status>) -> io::Result<Self> {
+        let Some(status) = status else { return Ok(Self::Absent) };
         let attributes = Some(status.attributes);
         match status.metadata.kind {
             Kind::File => {
@@ -109,6 +185,12 @@ impl State {
         }
     }
 
+    /// Whether this is the state of a file with those contents.
+    pub fn is_content_of(&self, file: &OpenFile) -> bool {
+        matches!(self, Self::File { size, sha256, .. }
+            if file.size() == *size && file.digest().is_ok_and(|digest| digest == *sha256))
+    }
+
     /// Whether the two differ in their attributes at most.
     pub fn has_contents_of(&self, other: &Self) -> bool {
         match (self, other) {
@@ -120,6 +202,11 @@ impl State {
 }
 
 impl Step {
+    pub fn new(path: &Path, before: State, after: State) -> Self {
+        let path = path.to_owned();
+        Self { path, before, after, saved_at: None, moved_from: None, delta: None, secret: false }
+    }
+
     /// The paths that the step changes.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.moved_from.iter().map(|origin| &*origin.path).chain([&*self.path])
@@ -154,6 +241,21 @@ impl RecordWriter {
         Ok(self.length - contents.size())
     }
 
+    /// Saves the stretch of `new` in which it differs from `old`, if that is at most `room` bytes.
+    pub fn save_delta(&mut self, old: &[u8], new: &[u8], room: u64) -> io::Result<Option<Delta>> {
+        let is_alike = |(left, right): &(&u8, &u8)| left == right;
+        let prefix = old.iter().zip(new).take_while(is_alike).count();
+        let ends = old[prefix..].iter().rev().zip(new[prefix..].iter().rev());
+        let suffix = ends.take_while(is_alike).count();
+        let (stretch, saved_at) = (&new[prefix..new.len() - suffix], self.length);
+        if stretch.len() as u64 > room {
+            return Ok(None);
+        }
+        self.output.write_all(stretch)?;
+        self.length += stretch.len() as u64;
+        Ok(Some(Delta { prefix, saved_at, size: stretch.len(), suffix }))
+    }
+
     /// Completes the record, and gives its size.
     pub fn finish(mut self, record: &Record) -> io::Result<u64> {
         let json = serde_json::to_vec(record)?;
@@ -176,12 +278,13 @@ impl StoredRecord {
         let file = Arc::new(File::open(path).map_err(|error| Error::io(&name, error))?);
         let size = file.metadata().map_err(|error| Error::io(&name, error))?.len();
         let whole = OpenFile::on_disk(&name, file.clone(), 0, size);
-        let damaged = || Error::Invalid(format!("the journal record {name} is damaged"));
+        let damaged = || Error::Unreadable(format!("the record {name} is damaged"));
         let head = whole.read_at(0, MAGIC.len() + VERSION.len())?;
         let version =
             head.strip_prefix(MAGIC.as_bytes()).filter(|version| version.len() == VERSION.len());
+        let version = version.filter(|version| version[0].is_ascii_digit());
         if version.ok_or_else(damaged)? != VERSION.as_bytes() {
-            return Err(Error::System(format!(
+            return Err(Error::Unreadable(format!(
                 "{name} was written by a newer toolcell; upgrade to use it"
             )));
         }
@@ -191,8 +294,25 @@ impl StoredRecord {
         Ok(Self { record: serde_json::from_slice(&json).map_err(|_| damaged())?, file })
     }
 
-    /// The contents that a step destroyed, if they were saved.
+    /// The bytes that were saved of what a step destroyed. They may be damaged.
     pub fn saved(&self, step: &Step) -> Option<OpenFile> {
         Some(OpenFile::on_disk("the journal", self.file.clone(), step.saved_at?, step.destroys()?))
+    }
+
+    /// The contents that a step destroyed, if they were saved and are whole.
+    pub fn old_contents(&self, step: &Step) -> Option<OpenFile> {
+        self.saved(step).filter(|file| step.before.is_content_of(file))
+    }
+
+    /// The contents that a step wrote, if it has a delta and all that this needs is whole.
+    pub fn new_contents(&self, step: &Step) -> Option<Vec<u8>> {
+        let Delta { prefix, saved_at, size, suffix } = step.delta?;
+        let old = self.saved(step)?.read_at(0, MAX_MERGED_BYTES).ok()?;
+        let stretch = OpenFile::on_disk("the journal", self.file.clone(), saved_at, size as u64);
+        let stretch = stretch.read_at(0, MAX_MERGED_BYTES).ok()?;
+        let new =
+            [old.get(..prefix)?, &stretch, old.get(old.len().checked_sub(suffix)?..)?].concat();
+        let digest = hex(&Sha256::digest(&new));
+        matches!(&step.after, State::File { sha256, .. } if *sha256 == digest).then_some(new)
     }
 }

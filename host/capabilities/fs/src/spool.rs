@@ -3,12 +3,14 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::ops::Range;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use sha2::{Digest, Sha256};
+use toolcell_policy::{Grant, Limit};
 
-use crate::{Error, Result, os};
+use crate::disk::Status;
+use crate::{Error, Result, lock, os};
 
 /// A call's first bytes stay in memory, so that a small edit makes no temporary file.
 const IN_MEMORY_BYTES: usize = 1 << 20;
@@ -21,6 +23,7 @@ const COPY_BYTES: usize = 256 << 10;
 pub(crate) struct Spool {
     directory: PathBuf,
     limit: u64,
+    grant: Arc<Grant>,
     inner: Mutex<Inner>,
 }
 
@@ -44,12 +47,12 @@ impl Extents {
 }
 
 impl Spool {
-    pub fn new(directory: PathBuf, limit: u64) -> Self {
-        Self { directory, limit, inner: Mutex::default() }
+    pub fn new(directory: PathBuf, grant: Arc<Grant>) -> Self {
+        Self { directory, limit: grant.limits().staged_bytes, grant, inner: Mutex::default() }
     }
 
     fn inner(&self) -> MutexGuard<'_, Inner> {
-        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.inner)
     }
 
     /// Fails if this many more bytes would pass the limit.
@@ -57,8 +60,10 @@ impl Spool {
         if self.inner().length.saturating_add(bytes) <= self.limit {
             return Ok(());
         }
-        let limit = self.limit >> 20;
-        Err(Error::Limit(format!("this call may write at most {limit} MiB (limits.staged_mb)")))
+        let (limit, advice) = (self.limit >> 20, self.grant.advice_on(Limit::Staged));
+        Err(Error::Limit(format!(
+            "this call may write at most {limit} MiB (limits.staged_mb). {advice}"
+        )))
     }
 
     pub fn append(&self, extents: &mut Extents, data: &[u8]) -> Result<()> {
@@ -118,6 +123,8 @@ pub struct OpenFile {
     name: Arc<str>,
     size: u64,
     backing: Backing,
+    /// Where on disk it was opened, and its status then.
+    pub(crate) source: Option<Arc<(PathBuf, Status)>>,
 }
 
 #[derive(Debug, Clone)]
@@ -125,16 +132,31 @@ enum Backing {
     /// A file from this offset on.
     Disk(Arc<File>, u64),
     Staged(Arc<Spool>, Arc<Extents>),
+    Memory(Arc<[u8]>),
 }
 
 impl OpenFile {
     /// `size` bytes of a file from `start`. `name` is for errors.
     pub(crate) fn on_disk(name: &str, file: impl Into<Arc<File>>, start: u64, size: u64) -> Self {
-        Self { name: name.into(), size, backing: Backing::Disk(file.into(), start) }
+        Self { name: name.into(), size, backing: Backing::Disk(file.into(), start), source: None }
+    }
+
+    pub(crate) fn in_memory(bytes: Vec<u8>) -> Self {
+        let (name, size) = ("the new contents".into(), bytes.len() as u64);
+        Self { name, size, backing: Backing::Memory(bytes.into()), source: None }
+    }
+
+    pub(crate) fn found_at(self, path: &Path, status: Status) -> Self {
+        Self { source: Some((path.to_owned(), status).into()), ..self }
     }
 
     pub(crate) fn staged(name: &str, spool: Arc<Spool>, extents: Arc<Extents>) -> Self {
-        Self { name: name.into(), size: extents.size(), backing: Backing::Staged(spool, extents) }
+        Self {
+            name: name.into(),
+            size: extents.size(),
+            backing: Backing::Staged(spool, extents),
+            source: None,
+        }
     }
 
     /// Its size when it was opened.
@@ -162,6 +184,7 @@ impl OpenFile {
     fn read_some(&self, buffer: &mut [u8], mut offset: u64) -> io::Result<usize> {
         match &self.backing {
             Backing::Disk(file, start) => os::read_at(file, buffer, start + offset),
+            Backing::Memory(bytes) => bytes.get(offset as usize..).unwrap_or_default().read(buffer),
             Backing::Staged(spool, extents) => {
                 for extent in &extents.0 {
                     let length = extent.end - extent.start;

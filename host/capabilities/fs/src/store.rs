@@ -6,26 +6,36 @@
 //! journal/pending               a record that is being applied; recovery reverts it
 //! journal/finishing             the same, past a removal that was not saved; recovery completes it
 //! journal/.toolcell-*           a file is being written in place, and may be torn
+//! journal/unsettled-TIME        a record that recovery could not take back whole
+//! journal/moved-TIME            the same, because its workspace had moved
+//! journal/*-TIME.old/PATH       the old contents that such a record holds, as plain files
+//! clients/INSTANCE              locked for as long as a client that has made changes runs
 //! history/KEY/ID                a committed record; KEY is a digest of the workspace and session
 //! history/KEY/ID.redo/SHA256    contents that undoing ID took away
 //! ```
 
+mod prune;
+
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, SystemTime};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 use toolcell_policy::HistoryLimits;
 
+use crate::commit::{Unfinished, WRITING, sync_file};
+use crate::record::{Record, RecordWriter};
 use crate::spool::hex;
 use crate::{Error, Interrupt, Result, append_private, commit, os};
 
-/// A small record takes a whole block.
-const BLOCK_BYTES: u64 = 4096;
 /// Pruning lists the whole history, so it waits until this share of the limit has been added.
 const PRUNE_SHARE: u64 = 16;
+/// Below this, it is not worth writing an undo's record again without the contents.
+const SLIM_BYTES: u64 = 64 << 10;
+/// Stands for a growth of the history that has not been counted.
+const UNKNOWN_BYTES: u64 = u64::MAX / 2;
 
 /// One workspace's and session's place in the state directory.
 #[derive(Debug)]
@@ -35,6 +45,7 @@ pub struct Store {
     history: PathBuf,
     last_id: AtomicU64,
     unpruned_bytes: AtomicU64,
+    has_reclaimed: AtomicBool,
 }
 
 /// The right to commit. Other calls and other servers wait while it is held.
@@ -60,22 +71,44 @@ impl Store {
             workspace: workspace.to_owned(),
             history: state.join("history").join(hex(&key[..16])),
             last_id: AtomicU64::new(0),
-            unpruned_bytes: AtomicU64::new(0),
+            // The first change prunes.
+            unpruned_bytes: AtomicU64::new(UNKNOWN_BYTES),
+            has_reclaimed: AtomicBool::new(false),
         }
     }
 
     /// Settles a commit that a dead process left half done, whatever its workspace. It does not wait
     /// for the lock: whoever holds that has settled the journal.
     pub fn recover(state: &Path) -> Result<()> {
-        let (journal, impatient) = (state.join("journal"), Interrupt::default());
-        if !commit::UNSETTLED.iter().any(|name| journal.join(name).exists()) {
-            return Ok(());
+        let journal = state.join("journal");
+        Unfinished::find(&journal).map_or(Ok(()), |_| try_to_settle(&journal).map(drop))
+    }
+
+    /// Makes sure that no commit has left the workspace half changed, so that a call can begin. It
+    /// settles the commit of a process that has died, and waits for one that is under way.
+    pub fn await_whole(&self, interrupt: &Interrupt) -> Result<()> {
+        let journal = self.journal_directory();
+        if let Some(first) = Unfinished::find(&journal) {
+            let matters = first.bears_on(&self.workspace);
+            poll(interrupt, || match try_to_settle(&journal) {
+                Ok(true) => {
+                    self.has_reclaimed.store(false, Ordering::Relaxed);
+                    Ok(true)
+                }
+                Ok(false) => Ok(!matters
+                    || Unfinished::find(&journal).is_none_or(|now| now.inode != first.inode)),
+                Err(error) if matters => Err(error),
+                Err(error) => {
+                    tracing::warn!("{error}");
+                    Ok(true)
+                }
+            })?;
         }
-        impatient.raise();
-        match lock_journal(&journal, &impatient) {
-            Ok(_) | Err(Error::Interrupted) => Ok(()),
-            Err(error) => Err(error),
+        if !self.has_reclaimed.load(Ordering::Relaxed) {
+            commit::reclaim(&journal, &self.workspace, || self.lock(interrupt))?;
+            self.has_reclaimed.store(true, Ordering::Relaxed);
         }
+        Ok(())
     }
 
     /// Waits for the right to commit.
@@ -94,6 +127,10 @@ impl Store {
         self.state.join("journal")
     }
 
+    pub(crate) fn clients_directory(&self) -> PathBuf {
+        self.state.join("clients")
+    }
+
     pub(crate) fn record_path(&self, id: u64) -> PathBuf {
         self.history.join(id.to_string())
     }
@@ -110,8 +147,15 @@ impl Store {
         ids
     }
 
-    /// Moves an applied record into the history, which is the moment at which it is committed.
-    pub(crate) fn keep(&self, record: &Path, size: u64, limits: HistoryLimits) -> io::Result<()> {
+    /// Moves an applied record into the history, which is the moment at which it is committed, and
+    /// gives its id.
+    pub(crate) fn keep(
+        &self,
+        path: &Path,
+        record: &Record,
+        size: u64,
+        limits: HistoryLimits,
+    ) -> io::Result<u64> {
         let known = self.last_id.load(Ordering::Relaxed);
         let is_newest = self.record_path(known).exists() && !self.record_path(known + 1).exists();
         let id = 1 + if is_newest {
@@ -120,47 +164,46 @@ impl Store {
             os::create_private_directories(&self.history)?;
             self.ids().last().copied().unwrap_or(0).max(known)
         };
-        fs::rename(record, self.record_path(id))?;
+        fs::rename(path, self.record_path(id))?;
         self.last_id.store(id, Ordering::Relaxed);
-        let size = size.next_multiple_of(BLOCK_BYTES);
-        let added = self.unpruned_bytes.fetch_add(size, Ordering::Relaxed) + size;
-        if known == 0 || added > limits.max_bytes / PRUNE_SHARE {
-            self.unpruned_bytes.store(0, Ordering::Relaxed);
-            self.prune(limits, &self.record_path(id));
+        if record.marks.make_a_change() {
+            let size = size.next_multiple_of(prune::BLOCK_BYTES);
+            let added = self.unpruned_bytes.fetch_add(size, Ordering::Relaxed) + size;
+            if added > limits.max_bytes / PRUNE_SHARE {
+                self.unpruned_bytes.store(0, Ordering::Relaxed);
+                prune::history(&self.state.join("history"), limits, &self.record_path(id));
+                prune::clients(&self.clients_directory());
+            }
+        } else {
+            self.tidy_after_replay(id, record, size);
         }
-        Ok(())
+        Ok(id)
     }
 
-    /// Forgets the oldest changes of all workspaces until the limits hold, but never `newest`.
-    fn prune(&self, limits: HistoryLimits, newest: &Path) {
-        let size = |entry: &fs::DirEntry| {
-            entry.metadata().map_or(0, |found| found.len().next_multiple_of(BLOCK_BYTES))
-        };
-        let mut records = Vec::new();
-        for session in entries(&self.state.join("history")) {
-            for entry in entries(&session.path()) {
-                let id = entry.file_name().to_str().and_then(|name| name.parse::<u64>().ok());
-                if let (Some(id), Ok(time)) =
-                    (id, entry.metadata().and_then(|found| found.modified()))
-                {
-                    let redo: u64 =
-                        entries(&entry.path().with_extension("redo")).map(|e| size(&e)).sum();
-                    records.push((time, id, entry.path(), size(&entry) + redo));
-                }
-            }
+    /// Going back and forth in the history never pushes anything out of it. What only recovery needed
+    /// is dropped, and the next new change prunes. A failure here costs only room.
+    fn tidy_after_replay(&self, id: u64, record: &Record, size: u64) {
+        self.unpruned_bytes.store(UNKNOWN_BYTES, Ordering::Relaxed);
+        for &done in record.marks.redoes.iter().chain(&record.marks.skips) {
+            let _ = fs::remove_dir_all(self.redo_directory(done));
         }
-        records.sort_unstable();
-        let horizon = SystemTime::now().checked_sub(Duration::from_secs(limits.max_days * 86_400));
-        let mut total: u64 = records.iter().map(|(.., size)| size).sum();
-        for (time, _, path, size) in records {
-            if (total > limits.max_bytes || Some(time) < horizon) && path != newest {
-                // What cannot be removed now is tried again the next time.
-                let _ = fs::remove_dir_all(path.with_extension("redo"));
-                let _ = fs::remove_file(&path);
-                let _ = path.parent().map(fs::remove_dir);
-                total -= size;
-            }
+        if size > SLIM_BYTES {
+            let _ = self.rewrite(id, |_| Ok(Record { steps: Vec::new(), ..record.clone() }));
         }
+    }
+
+    /// Replaces a record of the history in one step. The caller holds the lock.
+    pub(crate) fn rewrite(
+        &self,
+        id: u64,
+        fill: impl FnOnce(&mut RecordWriter) -> io::Result<Record>,
+    ) -> io::Result<()> {
+        let path = self.journal_directory().join(WRITING);
+        let mut writer = RecordWriter::create(&path)?;
+        let record = fill(&mut writer)?;
+        writer.finish(&record)?;
+        sync_file(&File::options().append(true).open(&path)?)?;
+        fs::rename(path, self.record_path(id))
     }
 }
 
@@ -179,16 +222,31 @@ fn lock_journal(journal: &Path, interrupt: &Interrupt) -> Result<CommitLock> {
     Ok(lock)
 }
 
-/// Polls, because a wait in the system could not be interrupted.
+/// Settles the journal, and gives true, unless another commit holds its lock.
+fn try_to_settle(journal: &Path) -> Result<bool> {
+    let impatient = Interrupt::default();
+    impatient.raise();
+    match lock_journal(journal, &impatient) {
+        Err(Error::Interrupted) => Ok(false),
+        locked => locked.map(|_| true),
+    }
+}
+
 fn acquire(file: &File, interrupt: &Interrupt) -> Result<()> {
+    poll(interrupt, || match file.try_lock() {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(Error::io("the commit lock", error)),
+    })
+}
+
+/// Polls until `is_over`, because a wait in the system could not be interrupted.
+fn poll(interrupt: &Interrupt, mut is_over: impl FnMut() -> Result<bool>) -> Result<()> {
     let mut pause = Duration::from_micros(100);
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(()),
-            Err(TryLockError::Error(error)) => return Err(Error::io("the commit lock", error)),
-            Err(TryLockError::WouldBlock) => interrupt.check()?,
-        }
+    while !is_over()? {
+        interrupt.check()?;
         std::thread::sleep(pause);
         pause = (pause * 2).min(Duration::from_millis(5));
     }
+    Ok(())
 }

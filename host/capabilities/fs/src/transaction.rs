@@ -2,22 +2,27 @@
 
 mod reads;
 mod seen;
+mod shown;
 mod writes;
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::SystemTime;
 
 pub use reads::{Editorconfig, Entry};
 use seen::Seen;
+use shown::Shown;
+pub(crate) use shown::Views;
 use toolcell_policy::FsRules;
 pub use writes::Writer;
 
 use crate::disk::{self, Attributes, Kind, Metadata, Spot};
+use crate::history::{Ledger, Preserved};
+use crate::record::Marks;
 use crate::spool::{Extents, Spool};
-use crate::{Error, Interrupt, OpenFile, Result, Store, WritablePath, names};
+use crate::{Client, Error, Interrupt, OpenFile, Result, Store, WritablePath, lock, names};
 
 /// How many paths one call may change.
 const MAX_CHANGES: usize = 200_000;
@@ -57,10 +62,15 @@ impl Node {
 pub(crate) struct Staged {
     pub nodes: BTreeMap<PathBuf, Node>,
     path_bytes: usize,
-    /// The changes of the history that these undo.
-    pub undoes: Vec<u64>,
-    /// The changes of the history that these make again.
-    pub redoes: Vec<u64>,
+    /// What these changes do to those of the history.
+    pub marks: Marks,
+    /// Contents that an undo takes away, by the id of their change and their digest.
+    pub redo_copies: BTreeMap<(u64, String), (PathBuf, Content)>,
+    /// The modification times that paths are to get, in nanoseconds since 1970.
+    pub times: BTreeMap<PathBuf, i64>,
+    /// Files whose new contents the history must not keep, each with whether that goes for the old
+    /// ones too.
+    pub secrets: BTreeMap<PathBuf, bool>,
 }
 
 impl Staged {
@@ -86,7 +96,7 @@ impl Staged {
     }
 
     pub fn replays_history(&self) -> bool {
-        !self.undoes.is_empty() || !self.redoes.is_empty()
+        !self.marks.is_empty()
     }
 }
 
@@ -99,18 +109,40 @@ fn too_many_changes() -> Error {
 pub struct Transaction {
     pub(crate) rules: Arc<FsRules>,
     pub(crate) store: Arc<Store>,
+    pub(crate) client: Arc<Client>,
     pub(crate) interrupt: Interrupt,
     pub(crate) spool: Arc<Spool>,
     pub(crate) seen: Seen,
+    /// The history as it was when the call first looked.
+    pub(crate) ledger: OnceLock<Ledger>,
+    /// The records of the files that a program of this call may replace.
+    pub(crate) preserved: Mutex<Vec<Preserved>>,
+    shown: Mutex<Shown>,
     staged: Mutex<Staged>,
 }
 
 impl Transaction {
     /// Begins with nothing staged. Dropping it discards whatever is.
-    pub fn new(rules: Arc<FsRules>, store: Arc<Store>, interrupt: Interrupt) -> Self {
-        let spool = Spool::new(store.journal_directory(), rules.grant().limits().staged_bytes);
+    pub fn new(
+        rules: Arc<FsRules>,
+        store: Arc<Store>,
+        client: Arc<Client>,
+        interrupt: Interrupt,
+    ) -> Self {
+        let spool = Spool::new(store.journal_directory(), rules.grant().clone());
         let seen = Seen::new(rules.grant().writes_files());
-        Self { rules, store, interrupt, spool: spool.into(), seen, staged: Mutex::default() }
+        Self {
+            rules,
+            store,
+            client,
+            interrupt,
+            spool: spool.into(),
+            seen,
+            ledger: OnceLock::new(),
+            preserved: Mutex::default(),
+            shown: Mutex::default(),
+            staged: Mutex::default(),
+        }
     }
 
     /// The rules that the gate applies.
@@ -126,11 +158,14 @@ impl Transaction {
 
     /// A resolved path as results show it.
     pub fn show(&self, path: &Path) -> String {
-        names::spell(self.rules.places().shorten(path)).into_owned()
+        let short = self.rules.places().shorten(path);
+        // A folder that is named `~` must not read as the home.
+        let prefix = if short.starts_with("~") { "./" } else { "" };
+        format!("{prefix}{}", names::spell(short))
     }
 
     pub(crate) fn staged(&self) -> MutexGuard<'_, Staged> {
-        self.staged.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.staged)
     }
 
     pub(crate) fn failure(&self, path: &Path) -> impl FnOnce(std::io::Error) -> Error {
@@ -195,7 +230,7 @@ impl Transaction {
                 let (file, status) = opened.map_err(self.failure(path))?;
                 let file = OpenFile::on_disk(&name, file, 0, status.metadata.size);
                 self.seen.note(source, Some(status), Some(&file))?;
-                Ok(file)
+                Ok(file.found_at(source, status))
             }
         }
     }

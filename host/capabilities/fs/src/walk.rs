@@ -76,6 +76,12 @@ pub struct Walk {
     buffer: Vec<u8>,
 }
 
+enum Loaded {
+    File(WalkedFile),
+    WithoutMatch,
+    Secret,
+}
+
 struct Shared {
     traversal: Traversal,
     needles: Option<Arc<Needles>>,
@@ -192,11 +198,12 @@ impl Walk {
         let (mut parent, mut without_match) = (None, 0);
         for found in stretch {
             match self.load(&found, &mut parent, needles.as_deref(), room) {
-                Ok(Some(file)) => {
+                Ok(Loaded::File(file)) => {
                     room -= file.data.as_ref().map_or(0, Vec::len);
                     files.push(file);
                 }
-                Ok(None) => without_match += 1,
+                Ok(Loaded::WithoutMatch) => without_match += 1,
+                Ok(Loaded::Secret) => self.shared().traversal.skipped.denied += 1,
                 Err(error) => self.shared().traversal.cannot_read(found.shown, error)?,
             }
         }
@@ -212,7 +219,7 @@ impl Walk {
         parent: &mut Option<(Arc<Path>, Dir)>,
         needles: Option<&Needles>,
         room: usize,
-    ) -> io::Result<Option<WalkedFile>> {
+    ) -> io::Result<Loaded> {
         let (file, status) = patiently(|| {
             // A failure leaves nothing open, so walks that wait for descriptors hold none.
             let directory = match parent.take().filter(|(path, _)| Arc::ptr_eq(path, &found.parent))
@@ -225,47 +232,46 @@ impl Walk {
             Ok(opened)
         })?;
         let mut size = status.metadata.size;
-        let mut data = None;
+        let (path, mut data) = (found.parent.join(&found.name), None);
+        // This comes before the needles, or the counts would tell what a secret holds.
+        let length = self.fill(&file, 0, size.min(MAX_WHOLE_BYTES) as usize)?;
+        if self.files.rules.judge_content(&path, &self.buffer[..length]).is_err() {
+            return Ok(Loaded::Secret);
+        }
         if size <= MAX_WHOLE_BYTES {
-            let length = self.fill(&file, 0, size as usize)?;
             let whole = &self.buffer[..length];
             if needles.is_some_and(|needles| !needles.are_in(whole)) {
-                return Ok(None);
+                return Ok(Loaded::WithoutMatch);
             }
             size = length as u64;
             data = (length <= room).then(|| whole.to_vec());
         } else if let Some(needles) = needles
-            && !self.scan(&file, needles)?
+            && !self.scan(&file, length, needles)?
         {
-            return Ok(None);
+            return Ok(Loaded::WithoutMatch);
         }
         if self.files.seen.is_kept() {
-            let path = found.parent.join(&found.name);
             self.files.seen.note(
                 &path,
                 Some(status),
                 Some(&OpenFile::on_disk(&found.shown, file, 0, size)),
             )?;
         }
-        Ok(Some(WalkedFile { path: found.shown.clone(), size, data }))
+        Ok(Loaded::File(WalkedFile { path: found.shown.clone(), size, data }))
     }
 
-    /// Whether a large file holds a needle.
-    fn scan(&mut self, file: &File, needles: &Needles) -> io::Result<bool> {
+    /// Whether a large file holds a needle. The buffer has its first `length` bytes.
+    fn scan(&mut self, file: &File, mut length: usize, needles: &Needles) -> io::Result<bool> {
         const WINDOW_BYTES: usize = 128 << 10;
-        let mut overlap = 0;
-        loop {
-            self.files.interrupt.check()?;
-            let length = self.fill(file, overlap, WINDOW_BYTES)?;
-            if needles.are_in(&self.buffer[..length]) {
-                return Ok(true);
-            }
+        while !needles.are_in(&self.buffer[..length]) {
             if length < WINDOW_BYTES {
                 return Ok(false);
             }
-            overlap = MAX_NEEDLE_BYTES;
-            self.buffer.copy_within(length - overlap..length, 0);
+            self.files.interrupt.check()?;
+            self.buffer.copy_within(length - MAX_NEEDLE_BYTES..length, 0);
+            length = self.fill(file, MAX_NEEDLE_BYTES, WINDOW_BYTES)?;
         }
+        Ok(true)
     }
 
     /// Reads into the buffer from `start` up to `end`, and gives how far it is filled.

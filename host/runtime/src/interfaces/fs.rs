@@ -49,7 +49,11 @@ impl Call {
             Fs::AlreadyExists(_) => Error::AlreadyExists(message),
             Fs::Invalid(_) => Error::Invalid(message),
             Fs::Limit(_) => Error::Limit(message),
-            Fs::Conflict(_) | Fs::Interrupted | Fs::System(_) => Error::Other(message),
+            Fs::Conflict(_)
+            | Fs::Overtaken(_)
+            | Fs::Unreadable(_)
+            | Fs::Interrupted
+            | Fs::System(_) => Error::Other(message),
         }
     }
 }
@@ -171,6 +175,14 @@ impl fs::Host for Instance {
         self.files(|files| files.set_mode(&path, mode))
     }
 
+    fn set_modified(&mut self, path: String, modified_ns: i64) -> Answer<()> {
+        self.files(|files| files.set_modified(&path, modified_ns))
+    }
+
+    fn require_current(&mut self, path: String) -> Answer<()> {
+        self.files(|files| files.require_current(&path))
+    }
+
     fn symlink(&mut self, target: String, path: String) -> Answer<()> {
         self.files(|files| files.symlink(&target, &path))
     }
@@ -189,6 +201,11 @@ impl fs::HostFile for Instance {
         self.file_answer(
             self.table.get(&file)?.read_at(offset, length.min(MAX_READ_BYTES) as usize),
         )
+    }
+
+    fn mark_shown(&mut self, file: Resource<OpenFile>) -> Result<()> {
+        self.call()?.files.mark_shown(self.table.get(&file)?);
+        Ok(())
     }
 
     fn drop(&mut self, file: Resource<OpenFile>) -> Result<()> {

@@ -1,233 +1,153 @@
-//! Doing and undoing steps on disk.
+//! Taking one path from one state to another on disk.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use cap_fs_ext::{DirExt, OpenOptionsMaybeDirExt};
 
-use crate::disk::{self, Attributes, Kind, Spot};
-use crate::record::{Record, State, Step, StoredRecord};
+use super::durable::{sync_file, sync_names};
+use super::journal::Entry;
+use super::swap::{self, Expected};
+use crate::disk::{self, Attributes, Spot};
+use crate::record::State;
 use crate::{OpenFile, os};
 
-/// Where a commit leaves traces while it runs.
-#[derive(Clone, Copy)]
-pub(super) struct Scratch<'a> {
-    pub journal: &'a Path,
-    /// The name of its temporary file in each directory.
-    pub temporary: &'a str,
+/// One path's way from one state to another, forwards or back.
+pub(super) struct Transition<'a> {
+    pub path: &'a Path,
+    pub from: Expected<'a>,
+    pub to: &'a State,
+    /// A free name beside the path.
+    pub temporary: OsString,
+    pub entry: &'a Entry<'a>,
 }
 
-impl Scratch<'_> {
-    /// A file that exists while `path` is being written in place, and may be torn.
-    fn in_place_marker(self, path: &Path) -> PathBuf {
-        let name = <sha2::Sha256 as sha2::Digest>::digest(path.as_os_str().as_encoded_bytes());
-        self.journal.join(format!("{}-{}", self.temporary, crate::spool::hex(&name[..8])))
+impl Transition<'_> {
+    /// Whether the path gets new contents.
+    pub fn writes(&self) -> bool {
+        matches!(self.to, State::File { .. }) && !self.to.has_contents_of(self.from.state)
     }
-}
 
-/// Applies a step. `contents` are a written file's.
-pub(super) fn forward(
-    step: &Step,
-    contents: Option<&OpenFile>,
-    scratch: Scratch<'_>,
-) -> io::Result<()> {
-    match &step.moved_from {
-        Some(origin) => move_file(&origin.path, &step.path, step.after.attributes(), scratch),
-        None => change(&step.path, &step.before, &step.after, contents, scratch),
-    }
-}
-
-/// Takes back whichever of a record's steps were applied. It can be cut short and run again.
-///
-/// A path that is in neither of its step's states is someone's later work, and is left alone.
-pub(super) fn revert(stored: &StoredRecord, journal: &Path) -> io::Result<()> {
-    let scratch = Scratch { journal, temporary: &stored.record.temporary };
-    let revert_step = |step: &Step| {
-        for spot in step.paths().filter_map(|path| Spot::at(path).ok()) {
-            let _ = spot.parent.remove_file(scratch.temporary);
-        }
-        let marker = scratch.in_place_marker(&step.path);
-        if !marker.exists() && !is_in_state(&step.path, &step.after)? {
-            return Ok(());
-        }
-        let outcome = match &step.moved_from {
-            Some(origin) if disk::status(&origin.path)?.is_none() => {
-                move_file(&step.path, &origin.path, Some(origin.attributes), scratch)
+    /// Does anything but a write.
+    pub fn alter(&self) -> io::Result<()> {
+        let spot = Spot::at(self.path)?;
+        match (self.from.state, self.to) {
+            (State::Directory { .. }, State::Absent) => spot.parent.remove_dir(&spot.name),
+            (_, State::Absent) => swap::remove(&spot, &self.temporary, self.from),
+            (_, State::Symlink { target }) => os::symlink(&spot.parent, target, &spot.name),
+            (State::Absent, State::Directory { attributes }) => {
+                spot.parent.create_dir(&spot.name)?;
+                set_attributes(&spot, *attributes)
             }
-            // Something else has taken the old name, so the moved file is the only copy.
-            Some(origin) if !is_in_state(&origin.path, &step.after)? => Ok(()),
-            _ if step.destroys().is_some() && step.saved_at.is_none() => Ok(()),
-            _ => {
-                change(&step.path, &step.after, &step.before, stored.saved(step).as_ref(), scratch)
+            _ => set_attributes(&spot, self.to.attributes()),
+        }
+    }
+
+    /// Does a whole write.
+    pub fn write(&self, contents: &OpenFile) -> io::Result<()> {
+        let prepared = self.prepare(contents)?;
+        prepared.as_ref().map(sync_file).transpose()?;
+        self.publish(contents, prepared.is_some())
+    }
+
+    /// Writes the new contents under the temporary name, and gives that file for syncing. A rename is
+    /// atomic for readers, so it is the first choice. This gives none where only writing in place keeps
+    /// what the old file has: other names, a program that goes on writing to it, or attributes that a
+    /// new file cannot be given.
+    pub fn prepare(&self, contents: &OpenFile) -> io::Result<Option<File>> {
+        let (spot, mut attributes) = (Spot::at(self.path)?, self.to.attributes());
+        let old = (*self.from.state != State::Absent).then(|| spot.open()).transpose()?;
+        if let Some((file, status)) = &old {
+            if status.identity.links > 1 || !swap::outwait_writers(file) {
+                return Ok(None);
             }
+            let owner = status.attributes.owner;
+            attributes = Some(Attributes { owner, ..attributes.unwrap_or(status.attributes) });
+        }
+        let mut options = disk::careful_options();
+        options.write(true).create_new(true);
+        if attributes.is_some() {
+            os::create_private(&mut options);
+        }
+        let mut file = match spot.parent.open_with(&self.temporary, &options) {
+            Err(error) if old.is_some() && error.kind() == ErrorKind::PermissionDenied => {
+                return Ok(None);
+            }
+            created => created?.into_std(),
         };
-        // A directory that has since been filled or removed is someone's later work too.
-        tolerate(&[ErrorKind::DirectoryNotEmpty, ErrorKind::NotFound], outcome)?;
-        tolerate(&[ErrorKind::NotFound], fs::remove_file(marker))
-    };
-    stored.record.steps.iter().rev().map(revert_step).fold(Ok(()), Result::and)
-}
-
-/// Completes a record that is past the point where it could be reverted. Only removals and the modes
-/// of directories can be left. A file that is newer than the record is someone's later work.
-pub(super) fn finish(record: &Record, journal: &Path) -> io::Result<()> {
-    let is_left = |step: &&Step| match (&step.before, &step.after) {
-        (State::File { .. }, State::Absent) => step.saved_at.is_none(),
-        (State::Directory { .. }, _) | (State::Symlink { .. }, State::Absent) => true,
-        _ => false,
-    };
-    let made = record.steps.iter().rposition(|step| step.before == State::Absent);
-    let finish_step = |step: &Step| {
-        let is_planned = |found: disk::Status| {
-            let is_older = found.identity.changed_ns / 1_000_000 <= record.time_ms as i64;
-            Some(found.metadata.kind) == step.before.kind()
-                && (is_older || found.metadata.kind == Kind::Directory)
-        };
-        if !disk::status(&step.path)?.is_some_and(is_planned) {
-            return Ok(());
-        }
-        let scratch = Scratch { journal, temporary: &record.temporary };
-        tolerate(&[ErrorKind::DirectoryNotEmpty], forward(step, None, scratch))
-    };
-    let rest = &record.steps[made.map_or(0, |last| last + 1)..];
-    rest.iter().filter(is_left).map(finish_step).fold(Ok(()), Result::and)
-}
-
-fn tolerate(kinds: &[ErrorKind], outcome: io::Result<()>) -> io::Result<()> {
-    outcome.or_else(|error| if kinds.contains(&error.kind()) { Ok(()) } else { Err(error) })
-}
-
-fn is_in_state(path: &Path, expected: &State) -> io::Result<bool> {
-    let mut state = State::outline(path)?;
-    if let (State::File { size, sha256, .. }, State::File { size: wanted, .. }) =
-        (&mut state, expected)
-        && size == wanted
-    {
-        *sha256 = OpenFile::on_disk("", Spot::at(path)?.open()?.0, 0, *size).digest()?;
-    }
-    Ok(state.has_contents_of(expected))
-}
-
-fn change(
-    path: &Path,
-    from: &State,
-    to: &State,
-    contents: Option<&OpenFile>,
-    scratch: Scratch<'_>,
-) -> io::Result<()> {
-    let spot = Spot::at(path)?;
-    match (from, to, contents) {
-        (State::Directory { .. }, State::Absent, _) => spot.parent.remove_dir(&spot.name),
-        (_, State::Absent, _) => spot.parent.remove_file_or_symlink(&spot.name),
-        (_, State::Symlink { target }, _) => os::symlink(&spot.parent, target, &spot.name),
-        (State::Absent, State::Directory { attributes }, _) => {
-            spot.parent.create_dir(&spot.name)?;
-            set_attributes(&spot, *attributes)
-        }
-        (State::Absent, State::File { attributes, .. }, Some(contents)) => {
-            replace(&spot, scratch, contents, *attributes, None).map(drop)
-        }
-        (State::File { .. }, State::File { attributes, .. }, Some(contents))
-            if !to.has_contents_of(from) =>
-        {
-            overwrite(path, &spot, scratch, contents, *attributes)
-        }
-        _ => set_attributes(&spot, to.attributes()),
-    }
-}
-
-/// Gives an existing file new contents. A rename is atomic for readers, so it is the first choice;
-/// writing in place is what keeps hard links, and whatever a new file could not be given.
-fn overwrite(
-    path: &Path,
-    spot: &Spot,
-    scratch: Scratch<'_>,
-    contents: &OpenFile,
-    attributes: Option<Attributes>,
-) -> io::Result<()> {
-    let (old, status) = spot.open()?;
-    if status.identity.links == 1 {
-        let kept = Attributes {
-            owner: status.attributes.owner,
-            ..attributes.unwrap_or(status.attributes)
-        };
-        if replace(spot, scratch, contents, Some(kept), Some(&old))? {
-            return Ok(());
-        }
-    }
-    let mut file =
-        spot.parent.open_with(&spot.name, disk::careful_options().write(true))?.into_std();
-    let marker = scratch.in_place_marker(path);
-    File::create(&marker)?;
-    contents.copy_to(&mut file)?;
-    file.set_len(contents.size())?;
-    if let Some(Attributes { mode, .. }) =
-        attributes.filter(|new| new.mode != status.attributes.mode)
-    {
-        os::set_mode(&file, mode)?;
-    }
-    fs::remove_file(marker)
-}
-
-/// Writes a temporary file and renames it to the spot. Gives false, having changed nothing, if the
-/// new file cannot stand in for `old`.
-fn replace(
-    spot: &Spot,
-    scratch: Scratch<'_>,
-    contents: &OpenFile,
-    attributes: Option<Attributes>,
-    old: Option<&File>,
-) -> io::Result<bool> {
-    let mut options = disk::careful_options();
-    options.write(true).create_new(true);
-    if attributes.is_some() {
-        os::create_private(&mut options);
-    }
-    let mut file = match spot.parent.open_with(scratch.temporary, &options) {
-        Err(error) if old.is_some() && error.kind() == ErrorKind::PermissionDenied => {
-            return Ok(false);
-        }
-        created => created?.into_std(),
-    };
-    let mut fill = || {
         contents.copy_to(&mut file)?;
         let owner = attributes.and_then(|attributes| attributes.owner);
         let owned = owner.map_or(Ok(()), |owner| os::set_owner(&file, owner));
-        if old.is_some_and(|old| {
-            owned.and_then(|()| os::copy_extended_attributes(old, &file)).is_err()
-        }) {
-            return Ok(false);
+        if let Some((old, _)) = &old
+            && owned.and_then(|()| os::copy_extended_attributes(old, &file)).is_err()
+        {
+            return spot.parent.remove_file(&self.temporary).map(|()| None);
         }
         attributes.map_or(Ok(()), |attributes| os::set_mode(&file, attributes.mode))?;
-        match spot.parent.rename(scratch.temporary, &spot.parent, &spot.name) {
-            // A file that is a mount point, as in a container, cannot be renamed over.
-            Err(error) if error.kind() == ErrorKind::ResourceBusy && old.is_some() => Ok(false),
-            renamed => renamed.map(|()| true),
-        }
-    };
-    let outcome = fill();
-    if !matches!(outcome, Ok(true)) {
-        spot.parent.remove_file(scratch.temporary)?;
+        Ok(Some(file))
     }
-    outcome
-}
 
-fn move_file(
-    from: &Path,
-    to: &Path,
-    attributes: Option<Attributes>,
-    scratch: Scratch<'_>,
-) -> io::Result<()> {
-    let (source, target) = (Spot::at(from)?, Spot::at(to)?);
-    match source.parent.rename(&source.name, &target.parent, &target.name) {
-        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
-            let (file, status) = source.open()?;
-            let contents = OpenFile::on_disk("the moved file", file, 0, status.metadata.size);
-            replace(&target, scratch, &contents, attributes, None)?;
-            source.parent.remove_file(&source.name)
+    /// Gives the path its new contents: the temporary file, if one was prepared.
+    pub fn publish(&self, contents: &OpenFile, is_prepared: bool) -> io::Result<()> {
+        let spot = Spot::at(self.path)?;
+        if is_prepared {
+            match swap::publish(&spot, &self.temporary, self.from) {
+                // A file that is a mount point, as in a container, cannot be renamed.
+                Err(error) if error.kind() == ErrorKind::ResourceBusy => {
+                    spot.parent.remove_file(&self.temporary)?;
+                }
+                published => return published,
+            }
         }
-        renamed => renamed.and_then(|()| set_attributes(&target, attributes)),
+        self.write_in_place(&spot, contents)
+    }
+
+    fn write_in_place(&self, spot: &Spot, contents: &OpenFile) -> io::Result<()> {
+        let (name, marker) = ((&spot.parent, &*spot.name), self.entry.in_place_marker(self.path));
+        let is_torn = marker.exists();
+        self.entry.sync()?;
+        let mut file =
+            spot.parent.open_with(&spot.name, disk::careful_options().write(true))?.into_std();
+        File::create(&marker)?;
+        sync_names([&*marker])?;
+        // Another of its names may have been given these contents already.
+        let is_expected = self.from.confirm(spot).is_ok_and(|old| old.is_at(name).unwrap_or(false));
+        if !is_torn && !is_expected && !Expected::state(self.to).is_at(name)? {
+            fs::remove_file(marker)?;
+            return Err(swap::overtaken());
+        }
+        contents.copy_to(&mut file)?;
+        file.set_len(contents.size())?;
+        if let Some(mode) = self.to.mode().filter(|&mode| Some(mode) != self.from.state.mode()) {
+            os::set_mode(&file, mode)?;
+        }
+        sync_file(&file)?;
+        fs::remove_file(marker)
+    }
+
+    /// Moves the file that `from` describes from `source` to the path.
+    pub fn move_from(&self, source: &Path, attributes: Option<Attributes>) -> io::Result<()> {
+        let (old, new) = (Spot::at(source)?, Spot::at(self.path)?);
+        self.from.confirm(&old)?;
+        match os::rename_new((&old.parent, &old.name), (&new.parent, &new.name)) {
+            Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+                let (file, status) = old.open()?;
+                let size = status.metadata.size;
+                let copy = Transition {
+                    from: Expected::state(&State::Absent),
+                    to: &State::File { size, sha256: String::new(), attributes },
+                    temporary: self.temporary.clone(),
+                    ..*self
+                };
+                copy.write(&OpenFile::on_disk("the moved file", file, 0, size))?;
+                sync_names([self.path])?;
+                swap::remove(&old, &self.temporary, self.from)
+            }
+            renamed => renamed.and_then(|()| set_attributes(&new, attributes)),
+        }
     }
 }
 
@@ -239,4 +159,13 @@ fn set_attributes(spot: &Spot, attributes: Option<Attributes>) -> io::Result<()>
     // Only root can give a file away, and for anyone else it is no failure to keep it.
     let _ = wanted.owner.map(|owner| os::set_owner(&file, owner));
     os::set_mode(&file, wanted.mode)
+}
+
+/// Sets the modification time of whatever is at a path, a link too.
+pub(super) fn set_modified(path: &Path, modified_ns: i64) -> io::Result<()> {
+    let (spot, span) = (Spot::at(path)?, Duration::from_nanos(modified_ns.unsigned_abs()));
+    let epoch = SystemTime::UNIX_EPOCH;
+    let time = if modified_ns < 0 { epoch - span } else { epoch + span };
+    let time = cap_std::time::SystemTime::from_std(time);
+    spot.parent.set_symlink_times(&spot.name, None, Some(time.into()))
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use toolcell_policy::HistoryLimits;
 
-use crate::disk::Attributes;
+use crate::disk::{Attributes, Sighting};
 use crate::record::{Origin, State, Step};
 use crate::transaction::{Content, Node};
 use crate::{Error, Result, Transaction, disk};
@@ -17,11 +17,14 @@ pub(crate) struct Planned {
     pub content: Option<Content>,
     /// Whether this is a removal that is not saved, after which the commit cannot be reverted.
     pub is_final: bool,
+    pub phase: Phase,
+    /// What was on disk when the step was planned: at its path or, for a move, at the old one.
+    pub found: Option<Sighting>,
 }
 
 /// The order of a commit.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Phase {
+pub(crate) enum Phase {
     /// Let the owner write to the read-only directories that are to be emptied.
     Unseal,
     /// Remove what is in the way of something new, children first.
@@ -34,21 +37,24 @@ enum Phase {
     Seal,
 }
 
-type Phased = Vec<(Phase, Planned)>;
-
-fn planned(path: &Path, before: State, after: State, content: Option<Content>) -> Planned {
-    let step = Step { path: path.to_owned(), before, after, saved_at: None, moved_from: None };
-    Planned { step, content, is_final: false }
+fn planned(phase: Phase, path: &Path, before: State, after: State) -> Planned {
+    let step = Step::new(path, before, after);
+    Planned { step, content: None, is_final: false, phase, found: None }
 }
 
 impl Transaction {
     /// The steps that take the disk to the staged state. `history` is none if undo is waived.
     pub(crate) fn plan(&self, history: Option<HistoryLimits>) -> Result<Vec<Planned>> {
         let nodes = self.staged().nodes.clone();
-        let mut befores = BTreeMap::new();
+        let (mut befores, mut sightings) = (BTreeMap::new(), HashMap::new());
         for path in nodes.keys() {
             self.interrupt.check()?;
-            befores.insert(&**path, State::outline(path).map_err(self.failure(path))?);
+            let status = disk::status(path).map_err(self.failure(path))?;
+            if !self.seen.agrees(path, status) {
+                return Err(Error::Conflict(self.show(path)));
+            }
+            befores.insert(&**path, State::outline(path, status).map_err(self.failure(path))?);
+            sightings.extend(status.map(|status| (&**path, Sighting::now(status))));
         }
         let replaced =
             nodes.iter().filter(|(path, node)| is_replaced(path, &befores[path.as_path()], node));
@@ -61,7 +67,7 @@ impl Transaction {
         let moved: HashSet<&Path> =
             nodes.values().filter_map(disk_source).filter(|s| is_movable(s)).collect();
 
-        let mut steps = Phased::new();
+        let mut steps = Vec::new();
         for (path, node) in &nodes {
             let mut before = befores[path.as_path()].clone();
             let is_removed = replaced.contains(&**path) || matches!(node, Node::Absent);
@@ -70,11 +76,11 @@ impl Transaction {
                 let mut old = std::mem::replace(&mut before, State::Absent);
                 if let Some(writable) = unsealed(&old) {
                     let sealed = std::mem::replace(&mut old, writable.clone());
-                    steps.push((Phase::Unseal, planned(path, sealed, writable, None)));
+                    steps.push(planned(Phase::Unseal, path, sealed, writable));
                 }
-                let mut removal = planned(path, old, State::Absent, None);
+                let mut removal = planned(phase, path, old, State::Absent);
                 removal.is_final = history.is_none() && phase == Phase::Remove;
-                steps.push((phase, removal));
+                steps.push(removal);
             }
             let origin =
                 disk_source(node).filter(|source| moved.contains(source)).and_then(|source| {
@@ -86,26 +92,35 @@ impl Transaction {
             self.plan_node(&mut steps, path, before, node, origin)?;
         }
         self.check_room(&steps, history)?;
-        self.check_hard_links(&steps)?;
-        for (_, planned) in steps.iter_mut().filter(|(_, planned)| !planned.is_final) {
-            self.add_digest(&planned.step.path, &mut planned.step.before)?;
+        for Planned { step, found, is_final, .. } in &mut steps {
+            let source = step.moved_from.as_ref().map_or(&step.path, |origin| &origin.path);
+            *found = sightings.get(&**source).copied();
+            if !*is_final {
+                self.add_digest(&step.path, &mut step.before, *found)?;
+            }
         }
-        steps.retain(|(_, Planned { step, .. })| {
+        self.check_hard_links(&steps)?;
+        steps.retain(|Planned { step, .. }| {
             let sets_mode = step.after.mode().is_some_and(|mode| Some(mode) != step.before.mode());
             sets_mode || !step.before.has_contents_of(&step.after)
         });
-        steps.sort_by(|(phase, left), (other_phase, right)| {
+        self.check_current(&steps)?;
+        steps.sort_by(|left, right| {
             let parents_first = left.step.path.cmp(&right.step.path);
-            let order = if *phase == Phase::Make { parents_first } else { parents_first.reverse() };
-            phase.cmp(other_phase).then(order)
+            let is_making = left.phase == Phase::Make;
+            left.phase.cmp(&right.phase).then(if is_making {
+                parents_first
+            } else {
+                parents_first.reverse()
+            })
         });
-        Ok(steps.into_iter().map(|(_, planned)| planned).collect())
+        Ok(steps)
     }
 
     /// Adds the steps that make `node`. `before` is absent or of the node's kind.
     fn plan_node(
         &self,
-        steps: &mut Phased,
+        steps: &mut Vec<Planned>,
         path: &Path,
         mut before: State,
         node: &Node,
@@ -116,15 +131,15 @@ impl Transaction {
             Node::Absent => {}
             Node::Symlink(target) => {
                 let after = State::Symlink { target: target.clone() };
-                steps.push((Phase::Make, planned(path, before, after, None)));
+                steps.push(planned(Phase::Make, path, before, after));
             }
             Node::Directory(attributes) => {
                 if before == State::Absent {
                     before = State::Directory { attributes: None };
-                    steps.push((Phase::Make, planned(path, State::Absent, before.clone(), None)));
+                    steps.push(planned(Phase::Make, path, State::Absent, before.clone()));
                 }
                 let after = State::Directory { attributes: *attributes };
-                steps.push((Phase::Seal, planned(path, before, after, None)));
+                steps.push(planned(Phase::Seal, path, before, after));
             }
             Node::File(content, attributes) => {
                 let file = self.open_content(path, content)?;
@@ -136,34 +151,39 @@ impl Transaction {
                     Content::Disk(_) => Some(self.spooled(&file)?),
                     Content::Staged(_) => Some(content.clone()),
                 };
-                let mut write = planned(path, before, after, content);
+                let mut write = Planned { content, ..planned(Phase::Make, path, before, after) };
                 write.step.moved_from = origin;
-                steps.push((Phase::Make, write));
+                steps.push(write);
             }
         }
         Ok(())
     }
 
-    fn add_digest(&self, path: &Path, state: &mut State) -> Result<()> {
+    fn add_digest(&self, path: &Path, state: &mut State, found: Option<Sighting>) -> Result<()> {
         self.interrupt.check()?;
-        if let State::File { sha256, .. } = state {
-            // A commit goes ahead only if what the call has seen still holds.
-            *sha256 = match self.seen.digest(path) {
-                Some(digest) => digest,
-                None => self.open_content(path, &Content::Disk(path.to_owned()))?.digest()?,
-            };
-        }
+        let State::File { sha256, .. } = state else { return Ok(()) };
+        // The digest must be that of what the call has seen, as the commit checks the file against it.
+        *sha256 = match self.seen.digest(path) {
+            Some(digest) => digest,
+            None => {
+                let digest = self.open_content(path, &Content::Disk(path.to_owned()))?.digest()?;
+                if disk::status(path).map_err(self.failure(path))? != found.map(|it| it.status) {
+                    return Err(Error::Conflict(self.show(path)));
+                }
+                digest
+            }
+        };
         Ok(())
     }
 
     /// Refuses to give one file different contents under two of its names: only one could land.
-    fn check_hard_links(&self, steps: &Phased) -> Result<()> {
-        let rewrites = steps.iter().map(|(_, planned)| planned).filter(|planned| {
+    fn check_hard_links(&self, steps: &[Planned]) -> Result<()> {
+        let rewrites = steps.iter().filter(|planned| {
             planned.content.is_some() && matches!(planned.step.before, State::File { .. })
         });
         let mut by_inode = HashMap::new();
-        for Planned { step, .. } in rewrites {
-            let found = disk::status(&step.path).map_err(self.failure(&step.path))?;
+        for Planned { step, found, .. } in rewrites {
+            let found = found.map(|found| found.status);
             let Some(found) = found.filter(|found| found.identity.links > 1) else { continue };
             let first: &Step = by_inode.entry(found.identity.inode).or_insert(step);
             if !first.after.has_contents_of(&step.after) {
@@ -178,16 +198,16 @@ impl Transaction {
     }
 
     /// Refuses a change whose old contents the history could not hold.
-    fn check_room(&self, steps: &Phased, history: Option<HistoryLimits>) -> Result<()> {
+    fn check_room(&self, steps: &[Planned], history: Option<HistoryLimits>) -> Result<()> {
         let rewrites =
             |planned: &&Planned| planned.content.is_some() || planned.step.after == State::Absent;
-        let steps = steps.iter().map(|(_, planned)| planned).filter(rewrites);
+        let steps = steps.iter().filter(rewrites);
         let old_bytes: u64 = steps.filter_map(|planned| planned.step.destroys()).sum();
         match history {
-            Some(limits) if old_bytes > limits.max_bytes && !self.staged().replays_history() => {
+            Some(limits) if old_bytes > limits.max_bytes && self.staged().marks.make_a_change() => {
                 Err(Error::Limit(format!(
                     "nothing was changed: undoing this would need {} MiB of history, and history.max_mb \
-                     is {}. A tool that has no_undo, such as delete, can go ahead without undo.",
+                     is {}. A tool that has no_undo, such as delete, can go ahead without undo if the user approves.",
                     old_bytes.div_ceil(1 << 20),
                     limits.max_bytes >> 20
                 )))

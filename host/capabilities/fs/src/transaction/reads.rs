@@ -6,7 +6,7 @@ use toolcell_policy::Access;
 
 use super::{Content, Node, Transaction};
 use crate::disk::{self, Kind, Metadata};
-use crate::gate::{LastLink, parse};
+use crate::gate::LastLink;
 use crate::{Error, OpenFile, Result, names};
 
 /// How much of an ignore file or `.editorconfig` is read.
@@ -40,14 +40,14 @@ impl Transaction {
     pub fn stat(&self, path: &str, follow_link: bool) -> Result<Metadata> {
         let staged = self.staged();
         let last = if follow_link { LastLink::Follow } else { LastLink::Keep };
-        let path = self.admit_read(&staged, &parse(path)?, last)?;
+        let path = self.admit_read(&staged, &self.parse(path)?, last)?;
         self.metadata_at(&staged, &path)?.ok_or_else(|| Error::NotFound(self.show(&path)))
     }
 
     /// Where a link points, as it is written.
     pub fn read_link(&self, path: &str) -> Result<String> {
         let staged = self.staged();
-        let path = self.admit_read(&staged, &parse(path)?, LastLink::Keep)?;
+        let path = self.admit_read(&staged, &self.parse(path)?, LastLink::Keep)?;
         match self.node_at(&staged, &path)? {
             Node::Symlink(target) => Ok(names::spell(&target).into_owned()),
             other => Err(self.not_a("link", &path, &other)),
@@ -57,7 +57,7 @@ impl Transaction {
     /// A directory's entries, less those that are denied.
     pub fn read_directory(&self, path: &str) -> Result<Vec<Entry>> {
         let staged = self.staged();
-        let path = self.admit_read(&staged, &parse(path)?, LastLink::Follow)?;
+        let path = self.admit_read(&staged, &self.parse(path)?, LastLink::Follow)?;
         match self.node_at(&staged, &path)? {
             Node::Directory(_) => {}
             other => return Err(self.not_a("directory", &path, &other)),
@@ -71,11 +71,18 @@ impl Transaction {
     /// Opens a regular file.
     pub fn open(&self, path: &str) -> Result<OpenFile> {
         let staged = self.staged();
-        let path = self.admit_read(&staged, &parse(path)?, LastLink::Follow)?;
+        let path = self.admit_read(&staged, &self.parse(path)?, LastLink::Follow)?;
         let node = self.node_at(&staged, &path)?;
         drop(staged);
         match node {
-            Node::File(content, _) => self.open_content(&path, &content),
+            Node::File(content, _) => {
+                let file = self.open_content(&path, &content)?;
+                // What the call has staged came from the plugin itself.
+                if let Content::Disk(source) = &content {
+                    self.judge_content(source, &file)?;
+                }
+                Ok(file)
+            }
             other => Err(self.not_a("file", &path, &other)),
         }
     }

@@ -2,15 +2,12 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
+use std::sync::{Mutex, MutexGuard};
 
-use crate::disk::{self, Kind, Spot, Status};
-use crate::{Error, OpenFile, Result};
+use crate::disk::{self, Kind, Sighting, Spot, Status};
+use crate::{Error, OpenFile, Result, lock};
 
-/// Filesystem clocks tick as slowly as this, so a file that changed more recently can change again
-/// without `stat` showing it. Such a file is remembered by its contents too.
-const CLOCK_TICK_NS: i64 = 2_000_000_000;
+/// A file up to this size that has only just changed is remembered by its contents too.
 const MAX_HASHED_BYTES: u64 = 64 << 20;
 /// Bounds the memory of what is remembered, which is each path and about this much more.
 const ENTRY_BYTES: usize = 256;
@@ -42,7 +39,7 @@ impl Seen {
     }
 
     fn sights(&self) -> Option<MutexGuard<'_, Sights>> {
-        Some(self.0.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+        self.0.as_ref().map(lock)
     }
 
     /// Remembers the first sight of a path. `contents` is given when the file is being read.
@@ -64,7 +61,7 @@ impl Seen {
         }
         let sight = sights.by_path.entry(path.to_owned()).or_insert(Sight { status, digest: None });
         if let (Some(status), Some(file), None) = (status, contents, &sight.digest)
-            && disk::nanoseconds(SystemTime::now()) - status.identity.changed_ns < CLOCK_TICK_NS
+            && !Sighting::now(status).is_settled
             && file.size() <= MAX_HASHED_BYTES
         {
             // A file that shrinks while it is hashed gets a digest that nothing has.
@@ -78,6 +75,13 @@ impl Seen {
         self.sights()?.by_path.get(path)?.digest.clone()
     }
 
+    /// Whether a path that has this status is as it was seen, as far as a status can tell.
+    pub fn agrees(&self, path: &Path, now: Option<Status>) -> bool {
+        let sights = self.sights();
+        let sight = sights.as_ref().and_then(|sights| sights.by_path.get(path));
+        sight.is_none_or(|sight| sight.agrees(now))
+    }
+
     /// A path that is no longer as it was seen, if there is one.
     pub fn stale(&self) -> Option<PathBuf> {
         let sights = self.sights()?;
@@ -87,17 +91,22 @@ impl Seen {
 }
 
 impl Sight {
-    fn holds(&self, path: &Path) -> bool {
-        let Ok(now) = disk::status(path) else { return false };
+    fn agrees(&self, now: Option<Status>) -> bool {
         let is_directory = |status: Status| status.metadata.kind == Kind::Directory;
         // Other calls may make a directory, or fill it, without bearing on this one.
         if now.is_some_and(is_directory) {
-            return self.status.is_none_or(is_directory);
+            self.status.is_none_or(is_directory)
+        } else {
+            now == self.status
         }
+    }
+
+    fn holds(&self, path: &Path) -> bool {
         let digest = || {
             let (file, status) = Spot::at(path).ok()?.open().ok()?;
             OpenFile::on_disk("", file, 0, status.metadata.size).digest().ok()
         };
-        now == self.status && (self.digest.is_none() || digest() == self.digest)
+        disk::status(path).is_ok_and(|now| self.agrees(now))
+            && (self.digest.is_none() || digest() == self.digest)
     }
 }

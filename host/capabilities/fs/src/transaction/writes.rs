@@ -73,7 +73,7 @@ impl Transaction {
         staged: &Staged,
         text: &str,
     ) -> Result<(Changes, WritablePath, Option<Attributes>)> {
-        let path = self.admit_write(staged, &parse(text)?, LastLink::Follow)?;
+        let path = self.admit_write(staged, &self.parse(text)?, LastLink::Follow)?;
         match self.node_at(staged, &path)? {
             Node::Absent if text.ends_with('/') => {
                 Err(Error::Invalid(format!("{text} names a directory, not a file")))
@@ -99,7 +99,7 @@ impl Transaction {
     /// Stages a directory and its missing parents.
     pub fn create_directory(&self, path: &str) -> Result<()> {
         let mut staged = self.staging()?;
-        let path = self.admit_write(&staged, &parse(path)?, LastLink::Follow)?;
+        let path = self.admit_write(&staged, &self.parse(path)?, LastLink::Follow)?;
         match self.node_at(&staged, &path)? {
             Node::Directory(_) => Ok(()),
             Node::Absent => {
@@ -117,7 +117,7 @@ impl Transaction {
     /// Stages the removal of a file, link or directory.
     pub fn remove(&self, path: &str, recursive: bool) -> Result<()> {
         let mut staged = self.staging()?;
-        let path = self.admit_write(&staged, &parse(path)?, LastLink::Keep)?;
+        let path = self.admit_write(&staged, &self.parse(path)?, LastLink::Keep)?;
         let is_directory = matches!(self.node_at(&staged, &path)?, Node::Directory(_));
         if is_directory && !recursive && !self.children(&staged, &path)?.is_empty() {
             return Err(Error::Invalid(format!(
@@ -132,8 +132,13 @@ impl Transaction {
     /// Stages the move of a file, link or directory to a path where nothing is.
     pub fn rename(&self, source: &str, destination: &str) -> Result<()> {
         let mut staged = self.staging()?;
-        let source = self.admit_write(&staged, &parse(source)?, LastLink::Keep)?;
-        let destination = self.admit_write(&staged, &parse(destination)?, LastLink::Keep)?;
+        let source = self.admit_write(&staged, &self.parse(source)?, LastLink::Keep)?;
+        let named = self.parse(destination)?;
+        let mut destination = self.admit_write(&staged, &named, LastLink::Keep)?;
+        // A move may change no more than how a name is composed.
+        if let Some(name) = named.file_name().filter(|_| *destination == *source) {
+            destination = self.admit_as(source.with_file_name(name), Kind::File)?;
+        }
         let tree = self.tree(&staged, &source)?;
         let mut changes = self.prepare_vacant(&staged, &destination)?;
         if destination.starts_with(&*source) {
@@ -142,6 +147,7 @@ impl Transaction {
         for (old, node) in tree {
             let inner = old.strip_prefix(&*source).unwrap_or(&old).components();
             let new: PathBuf = destination.components().chain(inner).collect();
+            self.judge_move(&old, &new, &node)?;
             changes.push((self.admit_as(new, node.kind().unwrap_or(Kind::File))?, node));
             changes.push((old, Node::Absent));
         }
@@ -154,7 +160,7 @@ impl Transaction {
             return Err(Error::Invalid(format!("a mode is at most 777 in octal, not {mode:o}")));
         }
         let mut staged = self.staging()?;
-        let path = self.admit_write(&staged, &parse(path)?, LastLink::Follow)?;
+        let path = self.admit_write(&staged, &self.parse(path)?, LastLink::Follow)?;
         let changed = |old: Option<Attributes>| {
             Some(Attributes { mode, owner: old.and_then(|old| old.owner) })
         };
@@ -166,11 +172,37 @@ impl Transaction {
         staged.set(vec![(path, node)])
     }
 
+    /// Gives a time to a file, directory or link that this call has staged.
+    pub fn set_modified(&self, path: &str, modified_ns: i64) -> Result<()> {
+        let mut staged = self.staging()?;
+        let path = self.admit_write(&staged, &self.parse(path)?, LastLink::Keep)?;
+        if staged.node(&path).and_then(Node::kind).is_none() {
+            let path = self.show(&path);
+            return Err(Error::Invalid(format!(
+                "{path} can get a time only from a call that writes it"
+            )));
+        }
+        staged.times.insert(path.to_path_buf(), modified_ns);
+        Ok(())
+    }
+
+    /// Keeps out of the history the contents that this call gives a file and, with `also_old`, those
+    /// that the file has now.
+    pub fn keep_secret(&self, path: &str, also_old: bool) -> Result<()> {
+        let mut staged = self.staging()?;
+        let path = self.admit_write(&staged, &self.parse(path)?, LastLink::Follow)?;
+        if staged.node(&path).is_none() {
+            return Err(Error::Invalid(format!("this call has not written {}", self.show(&path))));
+        }
+        staged.secrets.insert(path.to_path_buf(), also_old);
+        Ok(())
+    }
+
     /// Stages a symbolic link.
     pub fn symlink(&self, target: &str, path: &str) -> Result<()> {
         let mut staged = self.staging()?;
         let target = parse(target)?;
-        let path = self.admit_write(&staged, &parse(path)?, LastLink::Keep)?;
+        let path = self.admit_write(&staged, &self.parse(path)?, LastLink::Keep)?;
         self.admit_read(&staged, &path.with_file_name(&target), LastLink::Follow)?;
         let mut changes = self.prepare_vacant(&staged, &path)?;
         changes.push((self.admit_as(path.to_path_buf(), Kind::Symlink)?, Node::Symlink(target)));
@@ -218,7 +250,7 @@ impl Transaction {
     }
 
     /// `root` and everything below it, all of which must be writable.
-    fn tree(&self, staged: &Staged, root: &Path) -> Result<Changes> {
+    pub(crate) fn tree(&self, staged: &Staged, root: &Path) -> Result<Changes> {
         if self.rules.places().workspace.starts_with(root) {
             return Err(Error::Invalid(
                 "the workspace itself cannot be moved or removed".to_owned(),
