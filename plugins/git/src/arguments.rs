@@ -18,7 +18,7 @@ pub enum Operation {
     Push,
 }
 
-/// Run git. `restore` discards uncommitted changes for good. `push` never forces.
+/// Run git. `restore` discards uncommitted changes; `undo` brings them back. `push` never forces.
 #[derive(Deserialize, JsonSchema)]
 pub struct Git {
     pub operation: Operation,

@@ -89,6 +89,18 @@ pub fn of(args: &Git) -> Result<Vec<String>> {
     })
 }
 
+/// Lists, from the repository's root, the files that a restore would change.
+pub fn differing(args: &Git) -> Vec<String> {
+    let words =
+        ["diff", "--name-only", "-z", "--no-renames", "--no-relative", "--ignore-submodules"];
+    Line::new(&words).value("", args.reference.as_ref()).paths(&args.paths)
+}
+
+/// Lists the tracked files among the paths. Those that git assumes to be unchanged have the tag `h`.
+pub fn tagged(args: &Git) -> Vec<String> {
+    Line::new(&["ls-files", "-v", "-z"]).paths(&args.paths)
+}
+
 fn blame(args: &Git) -> Result<Vec<String>> {
     let [path] = &args.paths[..] else { bail!("`blame` takes exactly one file in `paths`") };
     let [start, end] = [args.start_line, args.end_line].map(|line| line.filter(|&line| line > 0));

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod command_line;
+mod restore;
 
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::process::{Child, Command};
@@ -21,6 +22,9 @@ fn git(args: Git) -> Result<Output> {
     let (directory, arguments) = (args.cwd.as_deref(), command_line::of(&args)?);
     if let (Operation::Push, (Some(remote), _)) = (args.operation, args.destination()) {
         check_remote(remote, directory)?;
+    }
+    if args.operation == Operation::Restore && !args.staged {
+        restore::preserve(&args)?;
     }
     let mut transcript = match args.operation {
         // Hooks and transfers draw progress, and give their verdict last.
