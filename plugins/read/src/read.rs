@@ -35,6 +35,7 @@ pub fn read(args: Read) -> Result<Output> {
 pub fn read_into(page: Page, args: &Read) -> Result<Output> {
     args.check()?;
     let opened = Opened::new(&args.file_path)?;
+    opened.file.mark_shown();
     let detection = match args.encoding.as_deref() {
         None if opened.reads_the_same_under_any_setting() => Some(Charset::UTF_8.into()),
         named => opened.charset(named)?,
