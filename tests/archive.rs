@@ -157,7 +157,7 @@ fn compress_leaves_out_what_is_excluded_or_denied_and_itself() {
 }
 
 #[test]
-fn compress_stores_times_to_the_second_in_any_zone() {
+fn times_are_stored_and_restored_to_the_second_in_any_zone() {
     let sandbox = Sandbox::new();
     sandbox.write("p/a", "a");
     shell(&sandbox, "touch -d @1000000001 p/a; touch -d @86401 p");
@@ -165,6 +165,8 @@ fn compress_stores_times_to_the_second_in_any_zone() {
         sandbox.call("compress", json!({ "sources": ["p"], "output": name })).ok();
         let script = format!("rm -rf out; mkdir out; TZ=KST-9 {unpack}; stat -c %Y out/p/a out/p");
         assert_eq!(shell(&sandbox, &script), "1000000001\n86401\n", "{name}");
+        sandbox.call("decompress", json!({ "archive": name, "output": "out/ours" })).ok();
+        assert_eq!(shell(&sandbox, "stat -c %Y out/ours/p/a out/ours/p"), "1000000001\n86401\n");
     }
 }
 

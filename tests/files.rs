@@ -225,3 +225,14 @@ fn composed_and_decomposed_spellings_are_one_name() {
         assert!(sandbox.exists(&format!("{typed}/more")) && !sandbox.exists(stored));
     }
 }
+
+#[test]
+fn a_file_with_a_secret_is_left_out_of_a_folders_copy_and_counted() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p/.npmrc", "//npm.test/:_authToken=hunter2\n").write("p/a", "a");
+    let copied = sandbox.call("copy", json!({ "source": "p", "destination": "q" })).ok();
+    let packed = sandbox.call("compress", json!({ "sources": ["p"], "output": "p.tar" })).ok();
+    assert!([copied, packed].iter().all(|answer| answer.contains("1 with a secret")));
+    assert_eq!(Vec::from_iter(sandbox.snapshot("q").into_keys()), ["a"]);
+    assert!(!String::from_utf8_lossy(&sandbox.bytes("p.tar")).contains("hunter2"));
+}

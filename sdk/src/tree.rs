@@ -1,8 +1,8 @@
 //! Everything at a path, for tools that copy or pack it.
 
-use crate::Result;
 use crate::fs::{self, Kind, Metadata, Walk};
 use crate::walk::readings;
+use crate::{Error, Result};
 
 /// A file, or a directory and all that it holds, ignored files and environments too.
 pub struct Tree {
@@ -14,7 +14,7 @@ pub struct Tree {
 
 impl Tree {
     /// Lists `path`, but for what matches one of the `excludes` globs. A link is followed only if it
-    /// is `path` itself. Denied entries, `.git`, FIFOs, sockets and devices are left out and counted.
+    /// is `path` itself. Denied entries, files that hold a secret, `.git`, FIFOs, sockets and devices are left out and counted.
     pub fn at(path: &str, excludes: &[String]) -> Result<Self> {
         let start = fs::resolve(path)?;
         let mut entries = vec![(start.clone(), fs::stat(&start)?)];
@@ -26,17 +26,28 @@ impl Tree {
         let excludes = excludes.iter().filter(|glob| !glob.is_empty());
         let filter = excludes.flat_map(|glob| readings(&format!("!{glob}"), &start));
         walk.filter(&filter.collect::<Vec<_>>())?;
-        let mut special = 0;
+        let (mut special, mut withheld) = (0, 0);
         for entry in walk.entries() {
             let path = entry?.path;
             match fs::stat_entry(&path)? {
                 Some(metadata) if metadata.kind == Kind::Other => special += 1,
+                Some(metadata) if metadata.kind == Kind::File && is_withheld(&path) => {
+                    withheld += 1
+                }
                 found => entries.extend(found.map(|metadata| (path, metadata))),
             }
         }
         let directories = entries.iter().filter(|(_, metadata)| metadata.kind == Kind::Directory);
         let git = directories.filter(|(path, _)| fs::stat(&fs::join(path, ".git")).is_ok()).count();
-        let own = [(special, "FIFO, socket or device"), (git as u64, ".git")];
+        let own = [
+            (withheld, "with a secret"),
+            (special, "FIFO, socket or device"),
+            (git as u64, ".git"),
+        ];
         Ok(Self { entries, note: walk.note(&own) })
     }
+}
+
+fn is_withheld(path: &str) -> bool {
+    matches!(fs::File::open(path), Err(Error::Denied(_)))
 }

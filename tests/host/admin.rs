@@ -18,13 +18,8 @@ fn check_passes_the_default_and_names_what_is_risky() {
     let sandbox = Sandbox::new();
     assert_has(&sandbox.run(&["check"]).ok(), &["0 errors, 0 warnings"]);
     sandbox.plugin("probe", &PROBE).grant_probe("fs.mount = [\"${workspace}/data\"]\n[tools.wirte]\nfs.write = []\n[tools.edit]\nfs.write = [\"${home}\"]\n[plugins.gone]\nversion = \"1\"");
-    let warnings = [
-        "fs.deny hides nothing",
-        "Did you mean `write`?",
-        "whole home directory",
-        "pin it with sha256",
-        "[plugins.gone]",
-    ];
+    let warnings =
+        ["Did you mean `write`?", "whole home directory", "pin it with sha256", "[plugins.gone]"];
     assert_has(&sandbox.run(&["check"]).ok(), &warnings);
     sandbox
         .registry("[tools.probe]\nfs.read = [\"${workspace}\"]\n[defaults]\nfs.read = [\"/opt\"]");
@@ -49,14 +44,7 @@ fn explain_gives_each_rule_with_its_source() {
     assert_has(line("fs.write = "), &["${workspace}/out", "[tools.probe] in", "registry.toml:5"]);
     assert_has(line("fs.deny"), &["[defaults] in the built-in registry"]);
     assert_has(line("limits.timeout_sec"), &["= 5", ".toolcell/registry.toml:3"]);
-    assert_has(
-        &text,
-        &[
-            "custom plugin probe 0.1.0",
-            "not granted:\n  fs.write \"${workspace}\"",
-            "fs.deny hides nothing",
-        ],
-    );
+    assert_has(&text, &["custom plugin probe 0.1.0", "not granted:\n  fs.write \"${workspace}\""]);
     assert_has(
         &sandbox.run(&["explain", "edit", "--profile", "readonly"]).ok(),
         &["Not in the profile", "fs.write = []"],

@@ -205,7 +205,7 @@ fn recovery_keeps_a_moved_file_whose_old_name_is_taken() {
 #[test]
 fn a_write_in_place_that_fails_half_way_is_taken_back() {
     let sandbox = Sandbox::with_probe("");
-    sandbox.write("file", "old").write("big", "x".repeat(900_000));
+    sandbox.write("file", "old").write("big", vec![0; 900_000]);
     fs::hard_link(sandbox.path("file"), sandbox.path("twin")).unwrap();
     // A limit on file size stands in for a full disk.
     let script = r#"ulimit -f 1000; exec "$0" call probe "copy big file""#;

@@ -29,7 +29,7 @@ fn the_default_grants_do_not_reach_this_machine() {
             &[
                 "Refused: `httpreq` may not reach",
                 "a loopback address",
-                "net.http = [\"*\", \"http://",
+                "net.http = [\"...\", \"http://",
             ],
         );
     }

@@ -143,6 +143,8 @@ fn a_workspace_that_has_moved_is_not_made_again() {
 #[test]
 fn a_write_past_the_limit_on_file_size_is_an_error() {
     let sandbox = Sandbox::warm();
+    // So small a limit keeps code out of the compile cache, so the first call is slow.
+    sandbox.registry("[defaults]\nlimits.yield_after_sec = 600\n");
     let mut command = sandbox.write("a", "old").program("sh");
     command.args(["-c", r#"ulimit -f 1000; exec "$0""#, env!("CARGO_BIN_EXE_toolcell")]);
     let client = &mut Client::connect(command);

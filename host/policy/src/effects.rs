@@ -2,6 +2,34 @@
 
 use crate::{Grant, keys};
 
+/// What using some authority does to the world.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// It learns what is stored.
+    Reads,
+    /// It changes what is stored.
+    Writes,
+    /// It starts programs.
+    Runs,
+    /// It reaches other machines or services.
+    Connects,
+    /// It looks into other processes.
+    Inspects,
+}
+
+impl Effect {
+    /// As the audit trail spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Reads => "reads",
+            Self::Writes => "writes",
+            Self::Runs => "runs",
+            Self::Connects => "connects",
+            Self::Inspects => "inspects",
+        }
+    }
+}
+
 impl Grant {
     /// Whether the tool may start any program.
     pub fn runs_processes(&self) -> bool {

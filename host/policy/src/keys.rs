@@ -52,16 +52,18 @@ pub enum Side {
     Bound,
 }
 
-const GROUPS: &[&[&Key]] = &[
-    fs::KEYS,
-    // Each capability has its keys beside the rules that enforce them.
-    crate::sqlite::KEYS,
-    crate::native::KEYS,
-    crate::process::KEYS,
-    crate::net::KEYS,
-    limits::KEYS,
-    grant::KEYS,
-];
+/// The keys of the `fs` capability.
+pub const FS: &[&Key] = fs::KEYS;
+/// The keys of the `sqlite` capability.
+pub const SQLITE: &[&Key] = crate::sqlite::KEYS;
+/// The keys of the `native` capability.
+pub const NATIVE: &[&Key] = crate::native::KEYS;
+/// The keys of the `process` capability.
+pub const PROCESS: &[&Key] = crate::process::KEYS;
+/// The keys of the `net` capability.
+pub const NET: &[&Key] = crate::net::KEYS;
+
+const GROUPS: &[&[&Key]] = &[FS, SQLITE, NATIVE, PROCESS, NET, limits::KEYS, grant::KEYS];
 
 /// Every key, in the order in which `explain` shows them.
 pub fn all() -> impl Iterator<Item = &'static Key> {

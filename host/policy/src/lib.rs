@@ -5,6 +5,7 @@
 //! from a grant and answer with a [`Refusal`].
 
 mod allowance;
+mod containment;
 mod credentials;
 mod document;
 mod effects;
@@ -28,6 +29,7 @@ mod sqlite;
 
 pub use allowance::{Allowance, AllowanceKind};
 pub use document::{Document, HistoryLimits, ParseError, PluginRule, Role, Setting, Source};
+pub use effects::Effect;
 pub use fs::{Access, FsRules, NoUndo};
 pub use grant::{Approval, Grant, Layer};
 pub use limits::{Limit, Limits, MAX_OUTPUT_CHARS};

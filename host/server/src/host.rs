@@ -148,7 +148,7 @@ impl Host {
             activity: watch::Sender::default(),
             stopping: CancellationToken::new(),
             clients: Mutex::default(),
-            sources: Mutex::new((files, Slots::default())),
+            sources: Mutex::new((files, Slots::new(&locations.state))),
             loads_custom: AtomicBool::new(false),
             compilers: [Semaphore::new(2), Semaphore::new(1)],
             workspace: OnceLock::new(),

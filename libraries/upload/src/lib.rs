@@ -114,6 +114,7 @@ impl Plan {
             return Ok(());
         }
         let (walk, mut special) = (Walk::open(&start)?, 0);
+        walk.include_environments();
         if include_ignored {
             walk.include_ignored();
         }
@@ -137,7 +138,7 @@ impl Plan {
                 && fs::stat_entry(&fs::join(&item.local, ".git")).is_ok_and(|git| git.is_some())
         };
         let git = self.items[first..].iter().filter(has_git).count() as u64;
-        self.notes.extend(walk.skipped().note(&[(special, "link or special file"), (git, ".git")]));
+        self.notes.extend(walk.note(&[(special, "link or special file"), (git, ".git")]));
         Ok(())
     }
 

@@ -34,7 +34,6 @@ pub struct Member<'a> {
 pub struct Attributes {
     pub mode: Option<u32>,
     /// When it was last changed, in nanoseconds since 1970.
-    #[expect(dead_code, reason = "the host cannot set a time")]
     pub modified_ns: Option<i64>,
 }
 
@@ -44,7 +43,7 @@ impl Attributes {
         if let Some(mode) = self.mode.map(|mode| mode & 0o777).filter(|mode| *mode != 0) {
             fs::set_mode(path, mode)?;
         }
-        Ok(())
+        self.modified_ns.map_or(Ok(()), |time| fs::set_modified(path, time))
     }
 }
 

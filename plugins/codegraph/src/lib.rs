@@ -209,6 +209,7 @@ fn answer(question: &Question, roots: &[String]) -> Result<Report> {
         if question.operation == Operation::Index || roots.len() == 1 && !whole.has_results {
             refreshed.notes.iter().for_each(|note| whole.heading(note));
         }
+        refreshed.gaps.iter().for_each(|gap| whole.doubt(gap));
         Ok(whole)
     })
 }

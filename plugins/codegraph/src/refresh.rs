@@ -33,6 +33,8 @@ pub struct Refreshed {
     pub removed: usize,
     /// What the walks passed over.
     pub notes: Vec<String>,
+    /// What the walk could not or would not look into, which bears on every answer.
+    pub gaps: Vec<String>,
 }
 
 /// A file that may have changed.
@@ -94,6 +96,7 @@ pub fn refresh(database: &Database, roots: &[String]) -> Result<Refreshed> {
             refreshed.files.insert(path);
         }
         refreshed.notes.extend(walk.skipped().note(&[]));
+        refreshed.gaps.extend(walk.gaps());
     }
 
     let is_gone = |path: &&String| {

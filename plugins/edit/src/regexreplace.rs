@@ -29,6 +29,8 @@ pub struct RegexReplace {
     /// Files to change, e.g. *.{c,h} or !tests/**
     glob: Option<String>,
     ignore_case: Option<bool>,
+    /// Default: detected.
+    encoding: Option<String>,
 }
 
 pub fn regexreplace(args: RegexReplace) -> Result<String> {
@@ -39,9 +41,9 @@ pub fn regexreplace(args: RegexReplace) -> Result<String> {
     )?;
     let mut tally = Tally::default();
     if start.value.kind == fs::Kind::Directory {
-        rule.replace_below(&start.path, args.glob.as_deref(), &mut tally)?;
+        rule.replace_below(&start.path, &args, &mut tally)?;
     } else {
-        rule.replace_in(Document::open(&start.path, None)?, &mut tally)?;
+        rule.replace_in(Document::open(&start.path, args.encoding.as_deref())?, &mut tally)?;
     }
     let summary = match tally.reports.len() {
         0 if tally.matches == 0 => {
@@ -99,9 +101,9 @@ impl<'a> Rule<'a> {
         })
     }
 
-    fn replace_below(&self, start: &str, glob: Option<&str>, tally: &mut Tally) -> Result<()> {
+    fn replace_below(&self, start: &str, args: &RegexReplace, tally: &mut Tally) -> Result<()> {
         let walk = fs::Walk::open(start)?;
-        if let Some(globs) = glob {
+        if let Some(globs) = &args.glob {
             walk.filter_by(globs, start)?;
         }
         let mut binary = 0;
@@ -124,7 +126,8 @@ impl<'a> Rule<'a> {
                     tally.searched += 1;
                 } else {
                     // Read again by name, so that the host guards the file against other writers.
-                    self.replace_in(Document::open(&file.path, None)?, tally)?;
+                    let named = args.encoding.as_deref().filter(|_| !is_plain || head.is_ascii());
+                    self.replace_in(Document::open(&file.path, named)?, tally)?;
                 }
             }
         }

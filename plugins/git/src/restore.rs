@@ -1,6 +1,5 @@
 //! Saving what a restore is about to discard, so that `undo` can bring it back.
 
-use toolcell_sdk::fs::Tree;
 use toolcell_sdk::history;
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::process::Command;
@@ -52,10 +51,17 @@ fn named(args: &Git) -> Result<Vec<String>> {
             files.push(path);
             continue;
         }
-        let entries = Tree::at(&path, &[])?.entries.into_iter();
-        files.extend(
-            entries.filter(|(_, found)| found.kind == fs::Kind::File).map(|(path, _)| path),
-        );
+        let walk = fs::Walk::open(&path)?;
+        walk.include_environments();
+        for entry in walk.entries() {
+            files
+                .extend(Some(entry?).filter(|it| it.kind != fs::Kind::Directory).map(|it| it.path));
+        }
+        if walk.skipped().denied > 0 {
+            bail!(
+                "nothing was restored: {path} holds a denied file, which could not be saved for undo"
+            );
+        }
     }
     Ok(files)
 }

@@ -133,7 +133,7 @@ fn dangling_links(start: &str) -> Result<Vec<String>> {
 fn report(start: &str, stretches: Vec<Findings>, skipped: Skipped) -> Result<String> {
     let sum = |field: fn(&Findings) -> u64| stretches.iter().map(field).sum::<u64>();
     let checked = counted(sum(|it| it.checked), "file");
-    let own = [(sum(|it| it.binary), "binary"), (sum(|it| it.unread), "too large")];
+    let own = [(sum(|it| it.binary), "binary"), (sum(|it| it.unread), "too large or unreadable")];
     let mut lines: Vec<_> = stretches.into_iter().flat_map(|it| it.problems).collect();
     lines.extend(dangling_links(start)?);
     let headline = match lines.len() {

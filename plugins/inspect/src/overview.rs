@@ -47,7 +47,7 @@ pub fn overview(args: Overview) -> Result<String> {
     for (title, items) in sections.iter().filter(|(_, items)| !items.is_empty()) {
         text += &format!("\n{title}:\n  {}", abridged(items, SHOWN, "\n  "));
     }
-    text.extend(walk.skipped().note(&[]).map(|note| format!("\n{note}")));
+    text.extend(walk.note(&[]).map(|note| format!("\n{note}")));
     Ok(note + &text)
 }
 

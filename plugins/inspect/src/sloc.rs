@@ -76,6 +76,9 @@ fn report(tallies: Vec<Tally>, skipped: Skipped) -> String {
     lines.extend(rows.iter().map(|(name, it)| {
         row(name, [it.files, it.code, it.comment, it.blank].map(|count| count.to_string()))
     }));
-    lines.extend(skipped.note(&[(all.other, "in no known language"), (all.unread, "too large")]));
+    lines.extend(
+        skipped
+            .note(&[(all.other, "in no known language"), (all.unread, "too large or unreadable")]),
+    );
     lines.join("\n")
 }
