@@ -87,3 +87,20 @@ fn it_rotates_and_follow_goes_on() {
     );
     assert_eq!(sandbox.run(&["log"]).ok().lines().collect::<Vec<_>>(), shown);
 }
+
+#[test]
+fn a_change_names_its_call_and_a_record_names_what_undo_does_not_cover() {
+    let sandbox = Sandbox::new();
+    sandbox.call("write", json!({ "file_path": "a", "content": "text" })).ok();
+    sandbox.call("procexec", json!({ "command": "true" })).ok();
+    let trail = sandbox.text("../toolcell/state/audit.jsonl");
+    let records: Vec<Value> =
+        trail.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(
+        [&records[0]["unstaged"], &records[1]["unstaged"]],
+        [&Value::Null, &json!(["runs"])]
+    );
+    let change = sandbox.snapshot("../toolcell/state/history").into_keys().last().unwrap();
+    let change = sandbox.bytes(&format!("../toolcell/state/history/{change}"));
+    assert_has(&String::from_utf8_lossy(&change), &[&format!(r#""call":{}"#, records[0]["call"])]);
+}

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::plugins::{PROBE, constant, echo, echo_for_abi};
+use crate::harness::plugins::{PROBE, constant, echo, echo_for_abi, word_after};
 use crate::harness::{Client, Sandbox, assert_has, eventually};
 
 fn is_list_change(message: &Value) -> bool {
@@ -208,4 +208,40 @@ fn rules_do_not_lapse_while_an_editor_saves_and_do_once_the_file_is_gone() {
     let emptied = std::time::Instant::now();
     eventually("the default profile is back", &mut writes);
     assert!(emptied.elapsed().as_secs() >= 2);
+}
+
+#[test]
+fn a_registry_is_followed_through_links_and_folders_that_do_not_exist_yet() {
+    let sandbox = Sandbox::warm();
+    sandbox.write("a", "text").write("../dotfiles/registry.toml", "version = 1\n");
+    sandbox.symlink(sandbox.path("../dotfiles/registry.toml"), "../toolcell/registry.toml");
+    let mut client = sandbox.serve(&[]);
+    let mut until_reading = |is_refused: bool| {
+        eventually("the reload", || {
+            client.call("read", json!({ "file_path": "a" })).is_error == is_refused
+        });
+    };
+    let denying = "version = 1\n[defaults]\nfs.deny = ['a']\n";
+    until_reading(false);
+    sandbox.write("../dotfiles/registry.toml", denying);
+    until_reading(true);
+    std::fs::remove_dir_all(sandbox.path("../dotfiles")).unwrap();
+    until_reading(false);
+    sandbox.write("../dotfiles/registry.toml", denying);
+    until_reading(true);
+}
+
+#[test]
+fn a_saved_output_and_a_finished_job_end_when_their_grant_narrows() {
+    let sandbox = Sandbox::with_probe("");
+    let mut client = sandbox.serve(&[]);
+    let cut = client.call("probe", json!({ "steps": ["flood 900"], "max_output_chars": 500 })).ok();
+    let output = json!({ "operation": "output", "output_id": word_after(&cut, "output_id=") });
+    let job = client.probe_job(&["emit ready", "await go"]);
+    sandbox.write("go", "");
+    client.collect(&job).ok();
+    client.call("toolbox", output.clone()).ok();
+    sandbox.grant_probe("fs.deny = ['secret']");
+    eventually("the output ends", || client.call("toolbox", output.clone()).is_error);
+    eventually("the job ends", || client.collect(&job).is_error);
 }

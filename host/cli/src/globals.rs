@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
-use toolcell_server::{BuiltIn, Host, Locations, Options, Page, Session};
+use toolcell_core::{BuiltIn, ClientKind, ClientSession, Host, Locations, Options, Page};
 
 pub static BUILT_INS: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
 static MANUAL: &[Page] = include!(concat!(env!("OUT_DIR"), "/manual.rs"));
@@ -94,12 +94,12 @@ impl Globals {
     }
 
     /// Opens the host, for one client under the chosen profile.
-    pub async fn session(&self, client: &str) -> Result<Session> {
+    pub async fn session(&self, client: &str) -> Result<ClientSession> {
         self.session_at(self.locations()?, client).await
     }
 
     /// The same, with the host's own files elsewhere.
-    pub async fn session_at(&self, locations: Locations, client: &str) -> Result<Session> {
+    pub async fn session_at(&self, locations: Locations, client: &str) -> Result<ClientSession> {
         let host = Host::open(Options {
             locations,
             workspace: self.workspace.clone(),
@@ -110,7 +110,8 @@ impl Globals {
             manual: MANUAL,
             structured: self.structured,
         })?;
-        Ok(Session::open(&host, client, self.profile.as_deref()).await?)
+        let kind = if client == "stdio" { ClientKind::Stdio } else { ClientKind::CommandLine };
+        Ok(ClientSession::open(&host, client, kind, self.profile.as_deref()).await?)
     }
 }
 

@@ -16,7 +16,7 @@ use commands::{
     allow, call, check, completions, doctor, explain, install, log, plugin, serve, token, tools,
 };
 use globals::Globals;
-use toolcell_runtime::{compiler, native};
+use toolcell_runtime::compiler;
 
 /// An MCP server for coding agents, whose tools are sandboxed WebAssembly components.
 ///
@@ -66,7 +66,7 @@ enum Command {
 fn main() -> ExitCode {
     match std::env::args_os().nth(1).as_deref().and_then(|first| first.to_str()) {
         Some(compiler::ARGUMENT) => compiler::serve(),
-        Some(native::ARGUMENT) => native::serve(),
+        Some(toolcell_native::ARGUMENT) => toolcell_native::serve(),
         Some(toolcell_process::SUPERVISOR_ARGUMENT) => toolcell_process::supervise(),
         _ => run(command_line::read()),
     }

@@ -1,6 +1,6 @@
 //! What the binary asks of the operating system.
 
-use toolcell_server::Pause;
+use toolcell_core::Pause;
 
 /// Sets the process up for many calls at once.
 pub fn prepare() {

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, IsTerminal, Write};
 
-pub use toolcell_server::harmless;
+pub use toolcell_core::harmless;
 
 /// A mistake in the command line itself.
 #[derive(Debug)]

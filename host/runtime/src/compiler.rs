@@ -59,7 +59,7 @@ pub fn serve() -> ExitCode {
         if component.len() > LONG_BYTES {
             os::lower_own_priority();
         }
-        let code = Engines::default().on_demand()?.wasm.precompile_component(&component).map_err(
+        let code = Engines::new(&[]).on_demand()?.wasm.precompile_component(&component).map_err(
             |error| {
                 wasmtime::format_err!(
                     "it is not a valid component, or is not all written yet: {error:#}"

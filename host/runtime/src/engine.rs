@@ -2,28 +2,31 @@
 //!
 //! Mapping and unmapping an instance's memory and stack takes longer than a small call does, so
 //! instances come from a pool, which clears a memory before it lends it again. A pool has a fixed size
-//! and shape, and no call may wait for another's place, so a second engine maps the rest on demand.
+//! and shape, and no call may wait for another's slot, so a second engine maps the rest on demand.
 
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use toolcell_lease::lock;
 use wasmtime::component::Linker;
 use wasmtime::{Config, Enabled, PoolingAllocationConfig, Result, format_err};
 
-use crate::call::Allowance;
-use crate::instance::{Instance, MAX_CORE_INSTANCES, MAX_TABLE_ELEMENTS};
-use crate::{interfaces, lock, os, wasi};
+use crate::allowance::Allowance;
+use crate::capability::Unit;
+use crate::instance::Instance;
+use crate::memory::{MAX_CORE_INSTANCES, MAX_TABLE_ELEMENTS};
+use crate::{interfaces, os, wasi};
 
 /// Instances that the pool holds at once.
-const PLACES: u32 = 16;
-const TABLES_IN_A_PLACE: u32 = 4;
+const SLOTS: u32 = 16;
+const TABLES_IN_A_SLOT: u32 = 4;
 /// How much of a memory or table is cleared by writing, which spares the next call its page faults.
 const KEPT_RESIDENT_BYTES: usize = 512 << 10;
 /// More than the initial data of any built-in plugin.
 const IMAGE_BYTES: u64 = 1_000_000;
 
 /// Each part is made on first need, so that listing tools pays for none.
-#[derive(Default)]
 pub(crate) struct Engines {
+    units: &'static [Unit],
     on_demand: OnceLock<Result<Arc<Engine>>>,
     /// Loaded plugins keep the pool, so its memory goes back to the system with the last of them.
     pooled: Mutex<Weak<Engine>>,
@@ -31,8 +34,9 @@ pub(crate) struct Engines {
 
 pub(crate) struct Engine {
     pub wasm: wasmtime::Engine,
-    /// The places of its pool. An engine without a pool has none.
-    pub places: Allowance,
+    /// The slots of its pool. An engine without a pool has none.
+    pub slots: Arc<Allowance>,
+    pub units: &'static [Unit],
     linker: OnceLock<Result<Linker<Instance>>>,
     wasi_linker: OnceLock<Result<Linker<Instance>>>,
 }
@@ -42,12 +46,16 @@ fn once<T>(cell: &OnceLock<Result<T>>, make: impl FnOnce() -> Result<T>) -> Resu
 }
 
 impl Engines {
-    /// The engine that runs any component. Code that it compiles runs in the pool too.
-    pub fn on_demand(&self) -> Result<&Arc<Engine>> {
-        once(&self.on_demand, || Engine::new(&config(), 0))
+    pub fn new(units: &'static [Unit]) -> Self {
+        Self { units, on_demand: OnceLock::new(), pooled: Mutex::default() }
     }
 
-    /// The engine with the pool, which refuses to load a component that would not fit a place.
+    /// The engine that runs any component. Code that it compiles runs in the pool too.
+    pub fn on_demand(&self) -> Result<&Arc<Engine>> {
+        once(&self.on_demand, || Engine::new(&config(), 0, self.units))
+    }
+
+    /// The engine with the pool, which refuses to load a component that would not fit a slot.
     pub fn pooled(&self) -> Result<Arc<Engine>> {
         if !os::suits_a_pool() {
             return Err(format_err!("this system has no pool"));
@@ -55,7 +63,7 @@ impl Engines {
         let mut pooled = lock(&self.pooled);
         let engine = match pooled.upgrade() {
             Some(engine) => engine,
-            None => Engine::new(config().allocation_strategy(pool()), PLACES)?,
+            None => Engine::new(config().allocation_strategy(pool()), SLOTS, self.units)?,
         };
         *pooled = Arc::downgrade(&engine);
         Ok(engine)
@@ -63,10 +71,11 @@ impl Engines {
 }
 
 impl Engine {
-    fn new(config: &Config, places: u32) -> Result<Arc<Self>> {
+    fn new(config: &Config, slots: u32, units: &'static [Unit]) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             wasm: wasmtime::Engine::new(config)?,
-            places: Allowance::new(places.into()),
+            slots: Allowance::new(slots.into()).into(),
+            units,
             linker: OnceLock::new(),
             wasi_linker: OnceLock::new(),
         }))
@@ -76,6 +85,7 @@ impl Engine {
         once(if with_wasi { &self.wasi_linker } else { &self.linker }, || {
             let mut linker = Linker::new(&self.wasm);
             interfaces::link(&mut linker)?;
+            self.units.iter().try_for_each(|unit| (unit.link)(&mut linker))?;
             if with_wasi {
                 wasi::link(&mut linker)?;
             }
@@ -107,18 +117,18 @@ fn config() -> Config {
     config
 }
 
-/// Every total is what all places can use at once, so an instance that has a place never runs short.
+/// Every total is what all slots can use at once, so an instance that has a slot never runs short.
 fn pool() -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(PLACES)
-        .total_stacks(PLACES)
-        .total_core_instances(PLACES * MAX_CORE_INSTANCES)
+    pool.total_component_instances(SLOTS)
+        .total_stacks(SLOTS)
+        .total_core_instances(SLOTS * MAX_CORE_INSTANCES)
         .max_core_instances_per_component(MAX_CORE_INSTANCES)
-        .total_memories(PLACES)
+        .total_memories(SLOTS)
         .max_memories_per_component(1)
-        .total_tables(PLACES * TABLES_IN_A_PLACE)
-        .max_tables_per_component(TABLES_IN_A_PLACE)
-        .max_tables_per_module(TABLES_IN_A_PLACE)
+        .total_tables(SLOTS * TABLES_IN_A_SLOT)
+        .max_tables_per_component(TABLES_IN_A_SLOT)
+        .max_tables_per_module(TABLES_IN_A_SLOT)
         .table_elements(MAX_TABLE_ELEMENTS);
     // Without Linux 6.7's list of the pages that were written, the wrong ones would be kept.
     if PoolingAllocationConfig::is_pagemap_scan_available() {

@@ -1,16 +1,15 @@
 //! A call from start to end: run it, then commit or discard, and run it again after a conflict.
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use toolcell_fs::CommitLock;
+use toolcell_lease::lock;
 
-use crate::call::Call;
-use crate::compiled::Compiled;
-use crate::instance::supervise;
-use crate::interfaces::types::{Content, Error};
-use crate::{Invocation, LoadError, Runtime, StopReason, lock};
+use crate::attempt::{Attempt, Instantiate, Shared};
+use crate::failure::{Failure, StopReason};
+use crate::invocation::{Invocation, Outcome};
+use crate::types::Error;
 
 /// The first attempt takes no lock. The others hold it, so only a writer that is not toolcell can
 /// spoil them.
@@ -18,89 +17,15 @@ const ATTEMPTS: usize = 4;
 /// How long an attempt may keep every other commit waiting. After that it runs on without the lock.
 const LOCKED_RUN: Duration = Duration::from_secs(3);
 
-/// How a call that succeeded ended.
-#[derive(Debug)]
-pub struct Outcome {
-    /// The tool's answer.
-    pub content: Content,
-    /// The paths that the commit changed.
-    pub changed: Vec<String>,
-    /// In a dry run, what the commit would have done.
-    pub diff: Option<String>,
-}
-
-/// How a call failed. Its file changes have been discarded.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Failure {
-    /// Policy refused something, and the tool gave up.
-    Denied(String),
-    /// The tool answered with another error, or the commit did.
-    Error(String),
-    /// A file that it had read was changed by someone else.
-    Conflict(String),
-    /// The guest trapped or broke a limit; this says how.
-    Crashed(String),
-    /// It was stopped from outside.
-    Stopped(StopReason),
-    /// Its component could not be compiled or linked.
-    Unloadable(LoadError),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Denied(message) => Self::Denied(message),
-            Error::NotFound(message)
-            | Error::AlreadyExists(message)
-            | Error::Invalid(message)
-            | Error::Limit(message)
-            | Error::Other(message) => Self::Error(message),
-        }
-    }
-}
-
-impl Runtime {
-    /// Compiles the plugin if need be, waits for `turn`, and runs the call to its end.
-    ///
-    /// The timeout starts after compiling. The future must be driven to completion; to end the call
-    /// early, stop its monitor.
-    pub async fn execute<T>(
-        self: &Arc<Self>,
-        invocation: Invocation,
-        turn: impl Future<Output = T>,
-    ) -> Result<Outcome, Failure> {
-        let (invocation, runtime) = (Arc::new(invocation), self.clone());
-        let monitor = invocation.monitor.clone();
-        let compiled = tokio::select! {
-            biased;
-            reason = monitor.stopped() => return Err(Failure::Stopped(reason)),
-            compiled = self.compiled(&invocation.plugin) => compiled.map_err(Failure::Unloadable)?,
-        };
-        let (supervised, deadline) = (compiled.clone(), Instant::now() + invocation.limits.timeout);
-        let run = async {
-            let _turn = tokio::select! {
-                biased;
-                turn = turn => turn,
-                reason = monitor.stopped() => return Err(Failure::Stopped(reason)),
-            };
-            let outcome =
-                self.on_thread(move || attempts(&runtime, &invocation, &compiled, deadline));
-            let failed =
-                || Err(Failure::Error("toolcell itself failed during this call.".to_owned()));
-            outcome.await.unwrap_or_else(failed)
-        };
-        supervise(&supervised, &monitor, deadline.into(), run).await
-    }
-}
-
-fn attempts(
-    runtime: &Arc<Runtime>,
-    invocation: &Arc<Invocation>,
-    compiled: &Arc<Compiled>,
+/// Runs a call to its end, on this thread.
+pub(crate) fn attempts(
+    shared: &Arc<Shared>,
+    invocation: Invocation,
+    code: Arc<dyn Instantiate>,
     deadline: Instant,
 ) -> Result<Outcome, Failure> {
-    let new_call =
-        || Arc::new(Call::new(runtime.clone(), invocation.clone(), compiled.clone(), deadline));
+    let invocation = Arc::new(invocation);
+    let new_call = || Attempt::new(shared.clone(), invocation.clone(), code.clone(), deadline);
     let mut left = ATTEMPTS;
     loop {
         let (call, is_locked) = (new_call(), left < ATTEMPTS);
@@ -114,7 +39,7 @@ fn attempts(
                 call.files.adopt_views();
                 return Ok(outcome);
             }
-            Err(Setback::Stale(_)) if left > 0 && call.can_run_again() => {}
+            Err(Setback::Stale(_)) if left > 0 && call.may_run_again() => {}
             Err(Setback::Stale(failure) | Setback::Final(failure)) => return Err(failure),
         }
     }
@@ -127,17 +52,13 @@ enum Setback {
     Final(Failure),
 }
 
-impl Call {
-    fn can_run_again(&self) -> bool {
-        !self.monitor().has_effects.load(Ordering::Relaxed)
-    }
-
+impl Attempt {
     fn file_failure(&self, error: toolcell_fs::Error) -> Failure {
         use toolcell_fs::Error::{Conflict, Interrupted, Overtaken};
         match (self.monitor().stop_reason(), error) {
             (Some(reason), Interrupted) => Failure::Stopped(reason),
             (_, error @ (Conflict(_) | Overtaken(_))) => Failure::Conflict(error.to_string()),
-            (_, error) => self.file_error(error).into(),
+            (_, error) => self.error(error).into(),
         }
     }
 
@@ -151,17 +72,18 @@ impl Call {
     /// The setback of a wait for another process's commit.
     fn waiting_setback(&self, error: toolcell_fs::Error) -> Setback {
         Setback::Final(match self.file_failure(error) {
-            Failure::Stopped(StopReason::Timeout) => Failure::Error(
+            Failure::Stopped(StopReason::Timeout) => Error::Other(
                 "Nothing was written: the time ran out while another process held the lock on the \
                  workspace's directory or on toolcell's journal."
                     .to_owned(),
-            ),
+            )
+            .into(),
             other => other,
         })
     }
 }
 
-fn attempt(call: &Arc<Call>, is_locked: bool) -> Result<Outcome, Setback> {
+fn attempt(call: &Arc<Attempt>, is_locked: bool) -> Result<Outcome, Setback> {
     let Invocation { store, monitor, history, dry_run, .. } = &*call.invocation;
     let take_lock = || store.lock(&monitor.interrupt).map_err(|error| call.waiting_setback(error));
     store.await_whole(&monitor.interrupt).map_err(|error| call.waiting_setback(error))?;
@@ -171,10 +93,13 @@ fn attempt(call: &Arc<Call>, is_locked: bool) -> Result<Outcome, Setback> {
     // An error may come of having seen another commit half done.
     let is_doubtful = || call.files.has_read_history() || call.files.check_unchanged().is_err();
     let content = match answer {
-        Err(error @ Failure::Error(_))
-            if held.is_none() && call.can_run_again() && is_doubtful() =>
+        Err(Failure::Error(error))
+            if !matches!(error, Error::Denied(_))
+                && held.is_none()
+                && call.may_run_again()
+                && is_doubtful() =>
         {
-            return Err(Setback::Stale(error));
+            return Err(Setback::Stale(error.into()));
         }
         answer => answer.map_err(Setback::Final)?,
     };

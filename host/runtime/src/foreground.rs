@@ -8,14 +8,13 @@ use std::cell::RefCell;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, oneshot};
-
-use crate::{Runtime, lock};
+use toolcell_lease::lock;
 
 /// The tasks wait for a guest at most twice this long.
 const PATIENCE: Duration = Duration::from_millis(2);
@@ -40,7 +39,7 @@ fn do_chores() {
     }
 }
 
-pub(crate) struct Foreground {
+struct Foreground {
     tasks: tokio::runtime::Runtime,
     /// Where guests' connections and children are driven, so that they never hold up the client.
     background: Handle,
@@ -51,7 +50,13 @@ pub(crate) struct Foreground {
     is_back: Notify,
 }
 
-impl Runtime {
+/// The threads that guests run on.
+#[derive(Default)]
+pub(crate) struct Threads {
+    foreground: OnceLock<Arc<Foreground>>,
+}
+
+impl Threads {
     /// Runs the tasks of the process's main client, such as that on standard input, in the foreground.
     pub async fn in_foreground(
         &self,
@@ -77,7 +82,7 @@ impl Runtime {
     }
 
     /// Runs work that blocks on a thread that may. Gives none if it panics.
-    pub(crate) async fn on_thread<T: Send + 'static>(
+    pub async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {

@@ -1,15 +1,16 @@
 //! What the outside can see of a running call, and its one handle on it: stopping it.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use toolcell_fs::Interrupt;
-use toolcell_policy::Refusal;
+use toolcell_lease::lock;
+use toolcell_policy::{Effect, Refusal};
 
-use crate::lock;
+use crate::failure::StopReason;
 
 /// How much of the output so far is kept.
 const MAX_EMITTED_BYTES: usize = 256 << 10;
@@ -18,17 +19,6 @@ const MAX_LOG_BYTES: usize = 64 << 10;
 /// How many entries each list of a trail holds, and how long each is.
 const MAX_TRAIL_ENTRIES: usize = 100;
 const MAX_NOTE_BYTES: usize = 500;
-
-/// Why a call was stopped.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum StopReason {
-    /// Its time ran out.
-    Timeout,
-    /// The client cancelled it, or the server is ending.
-    Cancelled,
-    /// The grant under which it started has been narrowed.
-    Narrowed,
-}
 
 /// A call's last word on how far it is.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -60,6 +50,9 @@ pub struct Trail {
     /// Programs, hosts and databases.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reached: Vec<String>,
+    /// The kinds of effect that it had beside its staged changes, which `undo` does not cover.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unstaged: Vec<String>,
     /// What policy refused, even if the tool went on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub refused: Vec<Refused>,
@@ -76,8 +69,6 @@ pub struct Monitor {
     progress: watch::Sender<Progress>,
     trail: Mutex<Trail>,
     logged_bytes: AtomicUsize,
-    /// Whether the call has done something that running it again would repeat.
-    pub(crate) has_effects: AtomicBool,
 }
 
 #[derive(Debug, Default)]
@@ -148,11 +139,16 @@ impl Monitor {
         add(&mut lock(&self.trail).reached, self.note(what));
     }
 
+    pub(crate) fn unstaged(&self, effect: Effect) {
+        add(&mut lock(&self.trail).unstaged, effect.name().to_owned());
+    }
+
     pub(crate) fn read(&self, path: &str) {
         add(&mut lock(&self.trail).read, self.note(path));
     }
 
-    pub(crate) fn emit(&self, text: &str) {
+    /// Adds to the call's output so far.
+    pub fn emit(&self, text: &str) {
         let newest =
             |text: &str| text.ceil_char_boundary(text.len().saturating_sub(MAX_EMITTED_BYTES));
         let mut emitted = lock(&self.emitted);

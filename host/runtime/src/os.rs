@@ -6,7 +6,7 @@ use std::path::PathBuf;
 pub(crate) use imp::*;
 
 /// This very binary, even if an upgrade has replaced its file.
-pub(crate) fn own_binary() -> io::Result<PathBuf> {
+pub fn own_binary() -> io::Result<PathBuf> {
     if cfg!(target_os = "linux") && std::fs::exists("/proc/self/exe")? {
         return Ok("/proc/self/exe".into());
     }
@@ -14,7 +14,7 @@ pub(crate) fn own_binary() -> io::Result<PathBuf> {
 }
 
 /// Whether a pool of instances pays. Only Linux can reset a memory and keep its mapping, and a pool
-/// reserves gigabytes for each place, which would count against a limit.
+/// reserves gigabytes for each slot, which would count against a limit.
 pub(crate) fn suits_a_pool() -> bool {
     cfg!(target_os = "linux") && !address_space_is_limited() && !data_is_limited()
 }

@@ -1,33 +1,45 @@
 //! Long texts that a client pages through with `toolbox output`.
 
-use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::{ClientId, lock, random_id};
+use toolcell_lease::{ClientId, Lease, LeaseTables, Leased, Leases, Terms, lock};
+use toolcell_policy::FsRules;
 
-const LIFETIME: Duration = Duration::from_secs(30 * 60);
-/// Past either of these, the oldest texts are forgotten early.
-const MAX_OUTPUTS: usize = 200;
-const MAX_TOTAL_BYTES: u64 = 2 << 30;
 /// Offsets count characters. The byte offset is remembered this often, in bytes.
 const MARK_BYTES: usize = 64 << 10;
 
+/// An identifier that nobody can guess, such as `out-3f9a2c71d04be658`.
+pub fn random_id(prefix: &str) -> String {
+    format!("{prefix}-{:016x}", getrandom::u64().expect("the system has a random generator"))
+}
+
 /// Every client's saved texts. Each is a file with no name, so none outlives the server.
-#[derive(Debug)]
 pub struct SavedOutputs {
     directory: PathBuf,
-    outputs: Mutex<VecDeque<Arc<SavedOutput>>>,
+    leases: Arc<Leases<SavedOutput>>,
 }
 
 #[derive(Debug)]
 pub(crate) struct SavedOutput {
     pub id: String,
-    client: ClientId,
     body: Mutex<Body>,
+}
+
+impl Leased for SavedOutput {
+    const TERMS: Terms = Terms {
+        kept_in_all: 200,
+        kept_bytes: 2 << 30,
+        idle: Duration::from_secs(30 * 60),
+        ..Terms::UNLIMITED
+    };
+
+    fn bytes(&self) -> u64 {
+        lock(&self.body).end.bytes
+    }
 }
 
 #[derive(Debug)]
@@ -35,7 +47,6 @@ struct Body {
     file: File,
     end: Position,
     marks: Vec<Position>,
-    touched: Instant,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -54,47 +65,31 @@ pub struct OutputPage {
 }
 
 impl SavedOutputs {
-    pub(crate) fn new(directory: PathBuf) -> Self {
-        Self { directory, outputs: Mutex::default() }
+    pub(crate) fn new(directory: PathBuf, tables: &LeaseTables) -> Self {
+        Self { directory, leases: tables.table() }
     }
 
-    /// Saves a whole text, and gives its id.
-    pub fn save(&self, client: &ClientId, text: &str) -> io::Result<String> {
-        let output = self.create(client)?;
+    /// Saves a whole text, and gives its id. `rules` are those of the call that gave it, if a call did.
+    pub fn save(
+        &self,
+        client: &ClientId,
+        rules: Option<Arc<FsRules>>,
+        text: &str,
+    ) -> io::Result<String> {
+        let output = self.create(client, rules)?;
         output.append(text)?;
         Ok(output.id.clone())
     }
 
-    pub(crate) fn create(&self, client: &ClientId) -> io::Result<Arc<SavedOutput>> {
+    pub(crate) fn create(
+        &self,
+        client: &ClientId,
+        rules: Option<Arc<FsRules>>,
+    ) -> io::Result<Arc<Lease<SavedOutput>>> {
         toolcell_fs::create_private_directories(&self.directory)?;
         let file = tempfile::tempfile_in(&self.directory)?;
-        let body =
-            Body { file, end: Position::default(), marks: Vec::new(), touched: Instant::now() };
-        let output = Arc::new(SavedOutput {
-            id: random_id("out"),
-            client: client.clone(),
-            body: body.into(),
-        });
-        lock(&self.outputs).push_back(output.clone());
-        self.expire();
-        Ok(output)
-    }
-
-    /// Forgets what is too old or too much. A text that a call is still writing stays.
-    pub fn expire(&self) {
-        let mut outputs = lock(&self.outputs);
-        let mut count = outputs.len();
-        let mut bytes: u64 = outputs.iter().map(|output| lock(&output.body).end.bytes).sum();
-        outputs.retain(|output| {
-            let body = lock(&output.body);
-            let is_due =
-                count > MAX_OUTPUTS || bytes > MAX_TOTAL_BYTES || body.touched.elapsed() > LIFETIME;
-            let goes = is_due && Arc::strong_count(output) == 1;
-            if goes {
-                (count, bytes) = (count - 1, bytes - body.end.bytes);
-            }
-            !goes
-        });
+        let body = Body { file, end: Position::default(), marks: Vec::new() }.into();
+        Ok(self.leases.add(client.into(), rules, SavedOutput { id: random_id("out"), body }))
     }
 
     /// Up to `chars` characters from character `offset`; none if the client has no such text.
@@ -105,14 +100,9 @@ impl SavedOutputs {
         offset: u64,
         chars: usize,
     ) -> io::Result<Option<OutputPage>> {
-        self.expire();
-        let found = lock(&self.outputs)
-            .iter()
-            .find(|output| output.id == id && output.client == *client)
-            .cloned();
+        let found = self.leases.find(&client.into(), |output| output.id == id);
         let Some(output) = found else { return Ok(None) };
         let mut body = lock(&output.body);
-        body.touched = Instant::now();
         let mark =
             body.marks.iter().rfind(|mark| mark.chars <= offset).copied().unwrap_or_default();
         body.file.seek(SeekFrom::Start(mark.bytes))?;
@@ -128,7 +118,6 @@ impl SavedOutputs {
 impl SavedOutput {
     pub fn append(&self, mut text: &str) -> io::Result<()> {
         let body = &mut *lock(&self.body);
-        body.touched = Instant::now();
         body.file.seek(SeekFrom::Start(body.end.bytes))?;
         while !text.is_empty() {
             let (piece, rest) = text.split_at(text.floor_char_boundary(MARK_BYTES));

@@ -9,7 +9,7 @@ use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{Component, ComponentExportIndex, Type, Val};
 
 use crate::instance::Instance;
-use crate::interfaces::types::{Content, Error};
+use crate::types::{Content, Error};
 
 /// The functions of a plain component.
 pub(crate) struct Functions {

@@ -6,28 +6,24 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use tokio::sync::Semaphore;
 
-use crate::compiled::{Compiled, Exports};
-use crate::instance::run_describe;
-use crate::{Runtime, compiler};
+use crate::cache::Cache;
+use crate::compiled::{Compiled, Exports, run_describe};
+use crate::compiler;
+use crate::engine::Engines;
+use crate::failure::LoadError;
+use crate::invocation::Origin;
 
-/// Why a component cannot be served, and what to do about it.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct LoadError(pub String);
-
-impl From<wasmtime::Error> for LoadError {
-    fn from(error: wasmtime::Error) -> Self {
-        Self(format!("{error:#}"))
-    }
-}
+/// One plugin cannot take every thread, so its further calls wait.
+const CALLS_AT_ONCE: usize = 32;
 
 /// One revision of a plugin. A running call keeps its revision alive.
 pub struct Plugin {
-    name: String,
-    is_custom: bool,
+    /// Its name and digest.
+    pub origin: Arc<Origin>,
+    pub(crate) turns: Semaphore,
     bytes: Cow<'static, [u8]>,
-    digest: String,
     compiled: tokio::sync::Mutex<Option<Arc<Compiled>>>,
 }
 
@@ -46,33 +42,23 @@ impl Plugin {
     /// A plugin that is embedded in the binary, with the digest that the build took.
     pub fn built_in(name: &str, bytes: &'static [u8], digest: &str) -> Self {
         let (name, digest) = (name.to_owned(), digest.to_owned());
-        Self { name, is_custom: false, bytes: bytes.into(), digest, compiled: Default::default() }
+        Self::new(Origin { name, digest, is_custom: false }, bytes.into())
     }
 
     /// A plugin from a file, which has been read this once.
     pub fn custom(name: &str, bytes: Vec<u8>) -> Self {
         let (name, digest) = (name.to_owned(), toolcell_fs::hex(&Sha256::digest(&bytes)));
-        Self { name, is_custom: true, bytes: bytes.into(), digest, compiled: Default::default() }
+        Self::new(Origin { name, digest, is_custom: true }, bytes.into())
     }
 
-    /// Its name among the built-ins, or in the custom-tool directory.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// Whether it comes from the custom-tool directory.
-    pub fn is_custom(&self) -> bool {
-        self.is_custom
+    fn new(origin: Origin, bytes: Cow<'static, [u8]>) -> Self {
+        let turns = Semaphore::new(CALLS_AT_ONCE);
+        Self { origin: origin.into(), turns, bytes, compiled: Default::default() }
     }
 
     /// The component.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
-    }
-
-    /// The component's SHA-256, in hex.
-    pub fn digest(&self) -> &str {
-        &self.digest
     }
 
     /// Frees the compiled form. The next call loads it from the cache again.
@@ -96,17 +82,14 @@ impl Plugin {
     }
 }
 
-impl Runtime {
-    /// Makes sure that the plugin's first call will not wait for the compiler.
-    pub async fn warm(self: &Arc<Self>, plugin: &Plugin) -> Result<(), LoadError> {
-        if !self.cache.has(&self.code_name(plugin)?) {
-            self.compiled(plugin).await?;
-        }
-        Ok(())
-    }
+/// Turns plugins into code that can run, through the compile cache.
+pub(crate) struct Loader {
+    pub engines: Engines,
+    pub cache: Cache,
+}
 
-    /// Whether the plugin's code is in the compile cache.
-    pub fn is_compiled(&self, plugin: &Plugin) -> bool {
+impl Loader {
+    pub fn has_code(&self, plugin: &Plugin) -> bool {
         self.code_name(plugin).is_ok_and(|name| self.cache.has(&name))
     }
 
@@ -163,13 +146,13 @@ impl Runtime {
         name: &str,
         fresh: Option<Vec<u8>>,
     ) -> Result<Option<Compiled>, LoadError> {
-        let (runtime, name) = (self.clone(), name.to_owned());
+        let (loader, name) = (self.clone(), name.to_owned());
         let load = move || {
-            let fresh = fresh.inspect(|code| runtime.cache.put(&name, code));
-            let Some(code) = fresh.or_else(|| runtime.cache.get(&name)) else { return Ok(None) };
+            let fresh = fresh.inspect(|code| loader.cache.put(&name, code));
+            let Some(code) = fresh.or_else(|| loader.cache.get(&name)) else { return Ok(None) };
             // SAFETY: this is what our own compiler made. It came straight from that child, or passed
             // its checksum in a directory that no grant can write.
-            unsafe { Compiled::load(&runtime.engines, &code) }
+            unsafe { Compiled::load(&loader.engines, &code) }
         };
         tokio::task::spawn_blocking(load).await.map_err(|panic| LoadError(panic.to_string()))?
     }
@@ -177,11 +160,11 @@ impl Runtime {
     fn code_name(&self, plugin: &Plugin) -> Result<String, LoadError> {
         let mut settings = DefaultHasher::new();
         self.engines.on_demand()?.wasm.precompile_compatibility_hash().hash(&mut settings);
-        Ok(format!("{}-{:016x}.code", plugin.digest, settings.finish()))
+        Ok(format!("{}-{:016x}.code", plugin.origin.digest, settings.finish()))
     }
 }
 
 /// A plain component's manifest is derived by the host, so it belongs to the host's version too.
 fn description_name(plugin: &Plugin) -> String {
-    format!("{}-{}.json", plugin.digest, env!("CARGO_PKG_VERSION"))
+    format!("{}-{}.json", plugin.origin.digest, env!("CARGO_PKG_VERSION"))
 }

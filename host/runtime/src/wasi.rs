@@ -1,9 +1,9 @@
 //! WASI 0.2 for custom components: clocks, random, a captured stdout and the mounts. They get no
 //! environment, arguments or sockets.
 
-mod http;
 mod mounts;
 
+use std::any::Any;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -15,17 +15,22 @@ use wasmtime::component::Linker;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
-use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
+use wasmtime_wasi_http::{
+    RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
+};
 
-use crate::call::Call;
+use crate::attempt::Attempt;
+use crate::capability::Unit;
+use crate::failure::Failure;
 use crate::instance::Instance;
-use crate::{Failure, Monitor};
+use crate::monitor::Monitor;
+use crate::types::Error;
 
 /// An instance's WASI state.
 pub(crate) struct Wasi {
     context: WasiCtx,
     http: WasiHttpCtx,
-    hooks: http::Hooks,
+    hooks: Box<dyn WasiHttpHooks>,
     directories: mounts::Directories,
 }
 
@@ -42,15 +47,16 @@ fn builder() -> WasiCtxBuilder {
 }
 
 impl Wasi {
-    pub fn for_call(call: &Arc<Call>) -> Result<Self, Failure> {
+    pub fn for_call(call: &Arc<Attempt>, units: &[Unit]) -> Result<Box<dyn Any + Send>, Failure> {
         let rules = &call.invocation.rules;
         let output = Captured(call.invocation.monitor.clone());
         let (mut builder, mut directories) = (builder(), mounts::Directories::default());
         builder.stdout(output.clone()).stderr(output);
         for mount in rules.mounts().map_err(|refusal| call.refuse(&refusal))? {
             let shown = call.files.show(&mount);
-            let cannot =
-                |fault: String| Failure::Error(format!("cannot mount {shown} (fs.mount): {fault}"));
+            let cannot = |fault: String| {
+                Failure::from(Error::Other(format!("cannot mount {shown} (fs.mount): {fault}")))
+            };
             if toolcell_fs::real_path(&mount) != mount {
                 return Err(cannot("a link in the workspace leads it elsewhere".to_owned()));
             }
@@ -65,20 +71,22 @@ impl Wasi {
             }
             call.monitor().read(&shown);
         }
-        Ok(Self {
-            context: builder.build(),
-            http: WasiHttpCtx::new(),
-            hooks: http::Hooks(Some(call.clone())),
-            directories,
-        })
+        let hooks = units.iter().find_map(|unit| (unit.wasi_http)(call));
+        let (context, hooks) = (builder.build(), hooks.unwrap_or_else(|| Box::new(NoHttp)));
+        Ok(Box::new(Self { context, http: WasiHttpCtx::new(), hooks, directories }))
     }
 
-    /// For `describe`.
+    /// The state that an instance keeps. One that describes itself has none yet, and gets a bare one.
+    fn within(kept: &mut Option<Box<dyn Any + Send>>) -> &mut Self {
+        let kept = kept.get_or_insert_with(|| Box::new(Self::bare()));
+        kept.downcast_mut().expect("only this module makes an instance's WASI state")
+    }
+
     fn bare() -> Self {
         Self {
             context: builder().build(),
             http: WasiHttpCtx::new(),
-            hooks: http::Hooks(None),
+            hooks: Box::new(NoHttp),
             directories: mounts::Directories::default(),
         }
     }
@@ -86,17 +94,31 @@ impl Wasi {
 
 impl WasiView for Instance {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView {
-            ctx: &mut self.wasi.get_or_insert_with(Wasi::bare).context,
-            table: &mut self.table,
-        }
+        WasiCtxView { ctx: &mut Wasi::within(&mut self.wasi).context, table: &mut self.table }
     }
 }
 
 impl WasiHttpView for Instance {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        let Wasi { http, hooks, .. } = self.wasi.get_or_insert_with(Wasi::bare);
-        WasiHttpCtxView { ctx: http, hooks, table: &mut self.table }
+        let Wasi { http, hooks, .. } = Wasi::within(&mut self.wasi);
+        WasiHttpCtxView { ctx: http, hooks: &mut **hooks, table: &mut self.table }
+    }
+}
+
+/// Refuses every request.
+struct NoHttp;
+
+type Completion = Box<dyn Future<Output = Result<(), wasmtime_wasi_http::Error>> + Send>;
+type Response = Result<(http::Response<WasiBody>, Completion), wasmtime_wasi_http::Error>;
+
+impl WasiHttpHooks for NoHttp {
+    fn send_request(
+        &mut self,
+        _: http::Request<WasiBody>,
+        _: Option<RequestOptions>,
+        _: Completion,
+    ) -> Box<dyn Future<Output = Response> + Send> {
+        Box::new(async { Err(wasmtime_wasi_http::Error::HttpRequestDenied) })
     }
 }
 

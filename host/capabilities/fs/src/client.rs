@@ -2,12 +2,12 @@
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
 use crate::transaction::Views;
-use crate::{Error, Result, Store, append_private, disk, lock};
+use crate::{ChangeStore, Error, Result, append_private, disk, lock};
 
 const MAX_NAME_CHARS: usize = 32;
 const UNNAMED: &str = "stdio";
@@ -36,6 +36,15 @@ pub struct Client {
     /// Locked from its first change on, so that other servers can tell that it still runs.
     presence: Mutex<Option<File>>,
     pub(crate) views: Mutex<Views>,
+}
+
+/// Who makes a transaction's changes.
+#[derive(Debug, Clone)]
+pub struct Authorship {
+    /// The client.
+    pub client: Arc<Client>,
+    /// The id of the call, which its audit record has too.
+    pub call: String,
 }
 
 /// A client, as a record names it.
@@ -83,7 +92,7 @@ impl Client {
 
     /// The client as the author of a record. The caller holds the commit lock, so no pruning can come
     /// between making its file and locking it.
-    pub(crate) fn sign(&self, store: &Store) -> Result<Author> {
+    pub(crate) fn sign(&self, store: &ChangeStore) -> Result<Author> {
         let mut presence = lock(&self.presence);
         if presence.is_none() && self.kind != ClientKind::CommandLine {
             let path = store.clients_directory().join(&self.instance);

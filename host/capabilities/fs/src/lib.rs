@@ -3,7 +3,7 @@
 //! A call sees files through its [`Transaction`]. Every path passes the gate, which resolves it and
 //! has policy judge the result; the file is then opened by that resolved path without following any
 //! link, so a link that is swapped in later can only make the operation fail. Writes are staged, and
-//! [`Transaction::commit`] lands them through the [`Store`]'s journal, which is also the undo history.
+//! [`Transaction::commit`] lands them through the [`ChangeStore`]'s journal, which is also the undo history.
 
 mod client;
 mod commit;
@@ -21,7 +21,7 @@ mod store;
 mod transaction;
 mod walk;
 
-pub use client::{Client, ClientKind};
+pub use client::{Authorship, Client, ClientKind};
 pub use commit::end_commits;
 pub use disk::{Kind, Metadata};
 pub use error::{Error, Interrupt, Result};
@@ -30,7 +30,7 @@ pub use history::{Change, Direction, Replayed, Standing};
 pub use os::{change_mark, create_private_directories, is_open_to_others, keep_owner};
 pub use own::{append_private, replace_private};
 pub use spool::{OpenFile, hex};
-pub use store::{CommitLock, Store};
+pub use store::{ChangeStore, CommitLock};
 pub use transaction::{Editorconfig, Entry, Transaction, Writer};
 pub use walk::{Batch, Skipped, Walk, WalkedFile};
 

@@ -28,6 +28,9 @@ pub(crate) struct Record {
     pub tool: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub author: Option<Author>,
+    /// The id of the call that made it, which the audit trail has too.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub call: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workspace: Option<Folder>,
     /// What the names of the commit's temporary files start with.

@@ -39,7 +39,7 @@ const UNKNOWN_BYTES: u64 = u64::MAX / 2;
 
 /// One workspace's and session's place in the state directory.
 #[derive(Debug)]
-pub struct Store {
+pub struct ChangeStore {
     state: PathBuf,
     workspace: PathBuf,
     history: PathBuf,
@@ -61,7 +61,7 @@ impl Drop for CommitLock {
     }
 }
 
-impl Store {
+impl ChangeStore {
     /// Touches nothing on disk yet.
     pub fn new(state: &Path, workspace: &Path, session: &str) -> Self {
         let named = Sha256::new().chain_update(workspace.as_os_str().as_encoded_bytes());

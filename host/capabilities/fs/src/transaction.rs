@@ -22,7 +22,9 @@ use crate::disk::{self, Attributes, Kind, Metadata, Spot};
 use crate::history::{Ledger, Preserved};
 use crate::record::Marks;
 use crate::spool::{Extents, Spool};
-use crate::{Client, Error, Interrupt, OpenFile, Result, Store, WritablePath, lock, names};
+use crate::{
+    Authorship, ChangeStore, Client, Error, Interrupt, OpenFile, Result, WritablePath, lock, names,
+};
 
 /// How many paths one call may change.
 const MAX_CHANGES: usize = 200_000;
@@ -108,8 +110,9 @@ fn too_many_changes() -> Error {
 #[derive(Debug)]
 pub struct Transaction {
     pub(crate) rules: Arc<FsRules>,
-    pub(crate) store: Arc<Store>,
+    pub(crate) store: Arc<ChangeStore>,
     pub(crate) client: Arc<Client>,
+    pub(crate) call: String,
     pub(crate) interrupt: Interrupt,
     pub(crate) spool: Arc<Spool>,
     pub(crate) seen: Seen,
@@ -125,8 +128,8 @@ impl Transaction {
     /// Begins with nothing staged. Dropping it discards whatever is.
     pub fn new(
         rules: Arc<FsRules>,
-        store: Arc<Store>,
-        client: Arc<Client>,
+        store: Arc<ChangeStore>,
+        Authorship { client, call }: Authorship,
         interrupt: Interrupt,
     ) -> Self {
         let spool = Spool::new(store.journal_directory(), rules.grant().clone());
@@ -135,6 +138,7 @@ impl Transaction {
             rules,
             store,
             client,
+            call,
             interrupt,
             spool: spool.into(),
             seen,

@@ -1,9 +1,10 @@
 //! C libraries for guests, run in a confined helper process.
 //!
-//! Capstone and tree-sitter parse untrusted bytes, so they never run in the server. [`Helpers`] is the
-//! gate: it checks the grant and sends each request to a child, which is this binary run with
+//! Capstone and tree-sitter parse untrusted bytes, so they never run in the server. The [`Gate`]
+//! checks the grant and sends each request to a child, which is this binary run with
 //! [`ARGUMENT`]. The child runs [`serve`], which first gives up files and the network for good.
 
+mod binding;
 mod confine;
 mod disassembler;
 mod helper;
@@ -12,7 +13,7 @@ mod protocol;
 mod syntax;
 
 pub use helper::serve;
-pub use pool::{Helpers, User};
+pub use pool::{Gate, NativeLibraries};
 pub use protocol::{Grammar, Instruction};
 
 /// The argument with which the binary must run [`serve`].

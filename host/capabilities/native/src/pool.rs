@@ -1,15 +1,15 @@
 //! The server's side: the gate, and the helpers that wait for the next request.
 
 use std::io;
-use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
-use toolcell_policy::{Grant, Library};
+use toolcell_lease::{Leased, Leases, Owner, Terms};
+use toolcell_policy::{FsRules, Library};
 
 use crate::protocol::{self, ANSWER_TIME, Fault, Request};
 use crate::{ARGUMENT, Error, Grammar, Instruction, Result};
@@ -17,56 +17,34 @@ use crate::{ARGUMENT, Error, Grammar, Instruction, Result};
 const MAX_CODE_BYTES: usize = 1 << 20;
 const MAX_SOURCE_BYTES: usize = 16 << 20;
 const MAX_NAME_BYTES: usize = 64;
-const MAX_IDLE: usize = 16;
-const IDLE_TIME: Duration = Duration::from_secs(60);
 
-type Idle = Mutex<Vec<(Helper, Instant)>>;
-
-/// The helper processes that are not in use. They end with the server.
-pub struct Helpers {
-    binary: fn() -> io::Result<PathBuf>,
-    idle: Arc<Idle>,
+/// The capability to use C libraries, each request in a confined helper process.
+pub struct NativeLibraries {
+    /// The helpers that are not in use.
+    pub(crate) idle: Arc<Leases<Helper>>,
 }
 
-/// One tool's use of the helpers.
-pub struct User<'a> {
-    helpers: &'a Helpers,
-    grant: &'a Grant,
-    /// Input can take a helper over, so one never serves two clients or two tools.
-    owner: (Arc<str>, String),
+/// One call's use of the helpers, as far as its grant reaches.
+pub struct Gate<'a> {
+    pub(crate) idle: &'a Leases<Helper>,
+    pub(crate) rules: &'a Arc<FsRules>,
+    pub(crate) owner: Owner,
 }
 
-struct Helper {
-    owner: (Arc<str>, String),
+pub(crate) struct Helper {
     child: Child,
     input: ChildStdin,
     output: ChildStdout,
 }
 
-fn lock(idle: &Idle) -> MutexGuard<'_, Vec<(Helper, Instant)>> {
-    idle.lock().unwrap_or_else(PoisonError::into_inner)
+impl Leased for Helper {
+    const TERMS: Terms =
+        Terms { kept_in_all: 16, idle: Duration::from_secs(60), ..Terms::UNLIMITED };
 }
 
-impl Helpers {
-    /// Starts nothing yet. `binary` finds the program that understands [`ARGUMENT`].
-    pub fn new(binary: fn() -> io::Result<PathBuf>) -> Self {
-        Self { binary, idle: Arc::default() }
-    }
-
-    /// The libraries, as far as `grant` reaches.
-    pub fn user<'a>(&'a self, client: Arc<str>, grant: &'a Grant) -> User<'a> {
-        User { helpers: self, grant, owner: (client, grant.tool().to_owned()) }
-    }
-
-    fn take(&self, owner: &(Arc<str>, String)) -> io::Result<Helper> {
-        {
-            let mut idle = lock(&self.idle);
-            idle.retain_mut(|(helper, _)| matches!(helper.child.try_wait(), Ok(None)));
-            if let Some(index) = idle.iter().rposition(|(helper, _)| helper.owner == *owner) {
-                return Ok(idle.remove(index).0);
-            }
-        }
-        let mut command = Command::new((self.binary)()?);
+impl Helper {
+    fn start() -> io::Result<Self> {
+        let mut command = Command::new(toolcell_runtime::own_binary()?);
         command
             .arg(ARGUMENT)
             .env_clear()
@@ -76,34 +54,9 @@ impl Helpers {
         let mut child = command.kill_on_drop(true).spawn()?;
         let (input, output) =
             child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        tokio::spawn(retire(Arc::downgrade(&self.idle), child.id()));
-        Ok(Helper { owner: owner.clone(), child, input, output })
+        Ok(Self { child, input, output })
     }
 
-    fn give_back(&self, helper: Helper) {
-        let mut idle = lock(&self.idle);
-        if idle.len() == MAX_IDLE {
-            idle.remove(0);
-        }
-        idle.push((helper, Instant::now()));
-    }
-}
-
-/// Ends helpers that have had nothing to do for a while, for as long as the one with this `id` may live.
-async fn retire(idle: Weak<Idle>, id: Option<u32>) {
-    // No request outlasts IDLE_TIME, but a busy helper may be out at every look.
-    let mut absences = 0;
-    while absences < 10 {
-        tokio::time::sleep(IDLE_TIME).await;
-        let Some(idle) = idle.upgrade() else { return };
-        let mut idle = lock(&idle);
-        idle.retain(|(_, since)| since.elapsed() < IDLE_TIME);
-        absences =
-            if idle.iter().any(|(helper, _)| helper.child.id() == id) { 0 } else { absences + 1 };
-    }
-}
-
-impl Helper {
     async fn exchange(
         &mut self,
         request: &Request,
@@ -132,7 +85,17 @@ impl Helper {
     }
 }
 
-impl User<'_> {
+impl Gate<'_> {
+    /// An idle helper of this owner's that is still alive, or else a new one.
+    fn helper(&self) -> io::Result<Helper> {
+        while let Some(mut helper) = self.idle.take(&self.owner) {
+            if matches!(helper.child.try_wait(), Ok(None)) {
+                return Ok(helper);
+            }
+        }
+        Helper::start()
+    }
+
     /// Decodes all of `code`, as if it were at `address`.
     pub async fn disassemble(
         &self,
@@ -166,7 +129,7 @@ impl User<'_> {
             Request::Disassemble { .. } => (Library::Disassembler, MAX_CODE_BYTES),
             Request::Grammar { .. } | Request::Parse { .. } => (Library::Syntax, MAX_SOURCE_BYTES),
         };
-        self.grant.require_library(library)?;
+        self.rules.grant().require_library(library)?;
         if input.len() > most {
             return Err(Error::Limit(format!(
                 "`{}` takes at most {} MiB at once",
@@ -174,10 +137,8 @@ impl User<'_> {
                 most >> 20
             )));
         }
-        let mut helper = self
-            .helpers
-            .take(&self.owner)
-            .map_err(|error| Error::Helper(format!("did not start: {error}")))?;
+        let mut helper =
+            self.helper().map_err(|error| Error::Helper(format!("did not start: {error}")))?;
         let Ok(answer) = tokio::time::timeout(ANSWER_TIME, helper.exchange(&request, input)).await
         else {
             return Err(Error::Helper(format!(
@@ -192,7 +153,7 @@ impl User<'_> {
         };
         match head {
             Ok(value) => {
-                self.helpers.give_back(helper);
+                self.idle.add(self.owner.clone(), Some(self.rules.clone()), helper);
                 Ok((value, body))
             }
             Err(Fault::Invalid(message)) => Err(Error::Invalid(message)),

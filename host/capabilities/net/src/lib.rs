@@ -4,6 +4,7 @@
 //! and has each address judged. Only those addresses are dialled, so no later look-up can lead
 //! elsewhere. The exception is an HTTP request through a proxy, which may be given the name.
 
+mod binding;
 mod dial;
 pub mod dns;
 mod error;
@@ -15,5 +16,6 @@ pub mod ssh;
 pub mod tcp;
 mod tls;
 
+pub use binding::Network;
 pub use error::{Error, Result};
 pub use gate::Gate;

@@ -19,7 +19,7 @@ mod target;
 mod wire;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use claim::Claim;
@@ -30,12 +30,11 @@ use russh::Channel;
 use russh::client::Msg;
 pub use target::Target;
 use tokio_util::task::TaskTracker;
-use toolcell_policy::{Grant, Places};
+use toolcell_lease::{Lease, LeaseTables, Leased, Leases, Owner, QuotaFull, Terms, ToolNow, lock};
+use toolcell_policy::FsRules;
 
 use crate::{Error, Gate, Result};
 
-/// For each owner. Beyond it, the one that was used longest ago is forgotten.
-const MAX_CONNECTIONS: usize = 64;
 /// After this long unused, a link is closed. Its connection stays, and is dialled again on need.
 const IDLE_TIME: Duration = Duration::from_secs(600);
 /// How long a pooled link has to open a channel before it counts as dead.
@@ -45,39 +44,22 @@ const LINK_ATTEMPTS: usize = 8;
 /// How long the server's end waits for remote commands to be stopped.
 const FAREWELL_TIME: Duration = Duration::from_secs(3);
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn random_hex() -> Result<String> {
     getrandom::u64()
         .map(|number| format!("{number:016x}"))
         .map_err(|error| Error::Failed(error.to_string()))
 }
 
-/// Whose a connection is.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Owner {
-    /// The client's id.
-    pub client: Arc<str>,
-    /// The plugin's digest.
-    pub plugin: String,
-}
-
 /// The connections that outlive calls.
 pub struct Pool {
     profiles_file: PathBuf,
-    connections: Mutex<Vec<Arc<Connection>>>,
+    connections: Arc<Leases<Connection>>,
     /// Stopping commands and removing partial uploads, after their calls have ended.
     chores: TaskTracker,
 }
 
 struct Connection {
     id: String,
-    owner: Owner,
-    /// The tool that made it.
-    tool: String,
-    places: Arc<Places>,
     target: Target,
     route: Route,
     link: Mutex<Option<Arc<Link>>>,
@@ -88,9 +70,22 @@ struct Connection {
     leftovers: Arc<Mutex<Vec<String>>>,
 }
 
+impl Leased for Connection {
+    const TERMS: Terms = Terms { kept_for_owner: 64, ..Terms::UNLIMITED };
+
+    /// It is enough that the tool could still make this very connection.
+    fn survives(&self, _then: &Arc<FsRules>, now: &ToolNow) -> bool {
+        let ToolNow::Granted(now) = now else { return false };
+        self.route.judge(now.grant(), now.places()).is_ok()
+            && lock(&self.link)
+                .as_ref()
+                .is_none_or(|link| link.is_within(now.grant(), now.places()))
+    }
+}
+
 /// A connection, as one call holds it.
-pub struct Session {
-    connection: Arc<Connection>,
+pub struct HeldConnection {
+    connection: Arc<Lease<Connection>>,
     gate: Gate,
     chores: TaskTracker,
     notes: Mutex<Vec<String>>,
@@ -98,38 +93,37 @@ pub struct Session {
 
 impl Pool {
     /// `profiles_file` is `connections.json`.
-    pub fn new(profiles_file: PathBuf) -> Self {
-        Self { profiles_file, connections: Mutex::default(), chores: TaskTracker::new() }
+    pub fn new(profiles_file: PathBuf, tables: &LeaseTables) -> Self {
+        Self { profiles_file, connections: tables.table(), chores: TaskTracker::new() }
     }
 
     /// Connects, or finds the owner's connection that has the same route.
-    pub async fn open(&self, gate: Gate, owner: Owner, target: Target) -> Result<Session> {
+    pub async fn open(
+        &self,
+        gate: Gate,
+        owner: Owner,
+        rules: &Arc<FsRules>,
+        target: Target,
+    ) -> Result<HeldConnection> {
         let (target, route) = self.route(&gate, &owner, target).await?;
-        let (connection, is_new) = {
-            let mut connections = lock(&self.connections);
-            match connections.iter().find(|known| known.owner == owner && known.route == route) {
-                Some(known) => (known.clone(), false),
-                None => {
-                    let own =
-                        || connections.iter().enumerate().filter(|(_, known)| known.owner == owner);
-                    let oldest = own()
-                        .min_by_key(|(_, known)| *lock(&known.last_used))
-                        .map(|(index, _)| index);
-                    if let Some(oldest) = oldest.filter(|_| own().count() >= MAX_CONNECTIONS) {
-                        connections.remove(oldest);
-                    }
-                    let connection = Connection::new(&gate, owner, target, route)?;
-                    connections.push(connection.clone());
-                    (connection, true)
-                }
-            }
+        let new = Connection::new(target, route)?;
+        let found =
+            self.connections.find_or_add(owner, rules, new, |known, new| known.route == new.route);
+        let (connection, is_new) =
+            found.map_err(|QuotaFull| Error::Limit("too many connections are kept".to_owned()))?;
+        if is_new {
+            tokio::spawn(close_when_idle(Arc::downgrade(&connection)));
+        }
+        let session = HeldConnection {
+            connection,
+            gate,
+            chores: self.chores.clone(),
+            notes: Mutex::default(),
         };
-        let session =
-            Session { connection, gate, chores: self.chores.clone(), notes: Mutex::default() };
         let Err(error) = session.link().await else { return Ok(session) };
         // Another call that holds it too may yet get in, and will then give out its id.
-        lock(&self.connections).retain(|known| {
-            !is_new || !Arc::ptr_eq(known, &session.connection) || Arc::strong_count(known) > 2
+        self.connections.remove(|known| {
+            is_new && Arc::ptr_eq(known, &session.connection) && Arc::strong_count(known) == 2
         });
         // A host key is recorded before logging in, and the next call would not mention it.
         let notes: String = session.take_notes().iter().map(|note| format!("\n[{note}]")).collect();
@@ -150,22 +144,7 @@ impl Pool {
                 Box::new(move |known| known.route.label() == route.label())
             }
         };
-        let mut connections = lock(&self.connections);
-        let before = connections.len();
-        connections.retain(|known| known.owner != owner || !is_meant(known));
-        Ok(connections.len() < before)
-    }
-
-    /// Forgets each connection that the tool which made it could no longer make.
-    pub fn regrant(&self, grant_of: impl Fn(&Owner, &str) -> Option<Arc<Grant>>) {
-        lock(&self.connections).retain(|known| {
-            grant_of(&known.owner, &known.tool).is_some_and(|grant| {
-                known.route.judge(&grant, &known.places).is_ok()
-                    && lock(&known.link)
-                        .as_ref()
-                        .is_none_or(|link| link.is_within(&grant, &known.places))
-            })
-        });
+        Ok(!self.connections.remove(|known| known.owner == owner && is_meant(known)).is_empty())
     }
 
     /// Closes every connection, once abandoned commands have been told to stop.
@@ -173,7 +152,7 @@ impl Pool {
         self.chores.close();
         // Whatever is not done by then ends with the process.
         let _ = tokio::time::timeout(FAREWELL_TIME, self.chores.wait()).await;
-        lock(&self.connections).clear();
+        self.connections.remove(|_| true);
     }
 
     /// The route is worked out afresh even for a connection's id, so that each use meets today's
@@ -185,10 +164,7 @@ impl Pool {
         mut target: Target,
     ) -> Result<(Target, Route)> {
         if let Some(id) = target.connection_id.take() {
-            let connections = lock(&self.connections);
-            let Some(known) =
-                connections.iter().find(|known| known.id == id && known.owner == *owner)
-            else {
+            let Some(known) = self.connections.find(owner, |known| known.id == id) else {
                 return Err(Error::NotFound(format!(
                     "there is no connection {id:?}: it was closed, or made before a restart. Give `host` or \
                      `connection_profile` again"
@@ -201,27 +177,24 @@ impl Pool {
     }
 }
 
+/// Closes a connection's link whenever it has been idle for long, until the connection is forgotten.
+async fn close_when_idle(watched: Weak<Lease<Connection>>) {
+    while let Some(pause) = watched.upgrade().map(|connection| connection.close_if_idle()) {
+        tokio::time::sleep(pause).await;
+    }
+}
+
 impl Connection {
-    fn new(gate: &Gate, owner: Owner, target: Target, route: Route) -> Result<Arc<Self>> {
-        let connection = Arc::new(Self {
+    fn new(target: Target, route: Route) -> Result<Self> {
+        Ok(Self {
             id: format!("ssh-{}", random_hex()?),
-            owner,
-            tool: gate.grant.tool().to_owned(),
-            places: gate.places.clone(),
             target,
             route,
             link: Mutex::default(),
             dialling: tokio::sync::Mutex::default(),
             last_used: Instant::now().into(),
             leftovers: Arc::default(),
-        });
-        let watched = Arc::downgrade(&connection);
-        tokio::spawn(async move {
-            while let Some(pause) = watched.upgrade().map(|connection| connection.close_if_idle()) {
-                tokio::time::sleep(pause).await;
-            }
-        });
-        Ok(connection)
+        })
     }
 
     /// Gives the time after which to look again.
@@ -233,7 +206,7 @@ impl Connection {
     }
 }
 
-impl Session {
+impl HeldConnection {
     /// What a later call can name the connection by.
     pub fn id(&self) -> &str {
         &self.connection.id

@@ -4,13 +4,14 @@
 //! runs under a supervisor, which is this binary again: it confines the program, adopts whatever the
 //! program leaves behind, and ends them all when its line to the server closes, however that happens.
 
+mod binding;
 mod bounds;
 mod environment;
 mod error;
 mod gate;
 mod obstacle;
 mod program;
-mod sessions;
+mod shells;
 mod support;
 #[cfg(unix)]
 mod unix;
@@ -22,10 +23,10 @@ use self::unix as system;
 #[cfg(not(unix))]
 use self::unsupported as system;
 
+pub use binding::Processes;
 pub use error::{Error, Result};
 pub use gate::{Command, Launch, admit, screen};
 pub use obstacle::obstacle;
-pub use sessions::{Owner, Session, Sessions};
 pub use support::{Support, explain, warnings};
 pub use system::{Child, supervise};
 

@@ -4,12 +4,14 @@
 //! A [`Database`] then lets a guest's SQL reach that one file and nothing else.
 
 mod authorizer;
+mod binding;
 mod connection;
 mod database;
 mod error;
 mod gate;
 mod prune;
 
+pub use binding::Sqlite;
 pub use connection::Bounds;
 pub use database::{Database, Rows};
 pub use error::{Error, Result};

@@ -8,12 +8,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use toolcell_core::Catalog;
 use toolcell_fs::real_path;
 use toolcell_policy::{
     Access, Allowance, AllowanceKind, Document, FsRules, Places, Profile, Registry, ToolId,
     did_you_mean, keys,
 };
-use toolcell_server::Catalog;
 
 use self::file::AllowFile;
 use super::Exit;
@@ -211,7 +211,7 @@ impl Scene<'_> {
 
     fn tools(&self) -> impl Iterator<Item = ToolId<'_>> {
         self.catalog.plugins().flat_map(|loaded| {
-            let custom_plugin = loaded.plugin.is_custom().then(|| loaded.plugin.name());
+            let custom_plugin = loaded.provider.is_custom().then(|| loaded.provider.name());
             loaded.manifest.tools.iter().map(move |spec| ToolId { name: &spec.name, custom_plugin })
         })
     }

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
+use toolcell_core::{Answer, Caller, Question, Verdict};
 use toolcell_runtime::Progress;
-use toolcell_server::{Answer, Caller, Question, Verdict};
 
 use super::Exit;
 use crate::terminal::{self, Usage};

@@ -5,11 +5,11 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use toolcell_core::{Catalog, Offer, Offered, PluginState};
 use toolcell_policy::keys::{self, Side};
 use toolcell_policy::{
     Document, Grant, Places, ProcessRules, Profile, Registry, ToolId, did_you_mean, json_schema,
 };
-use toolcell_server::{Catalog, Offer, Offered, PluginState};
 
 use super::Exit;
 use crate::Globals;
@@ -61,7 +61,7 @@ impl Check {
         warnings.extend(lost_workspace(&catalog, &places));
         for tool in &offer.tools {
             let programs = ProcessRules(tool.rules(&places, &ceilings));
-            let found = risks(programs.grant(), tool.loaded.plugin.is_custom())
+            let found = risks(programs.grant(), tool.loaded.provider.is_custom())
                 .into_iter()
                 .chain(toolcell_process::warnings(&programs))
                 .chain(loose_ends(&catalog, &offer, tool));
@@ -190,9 +190,10 @@ fn lost_workspace(catalog: &Catalog, places: &Places) -> BTreeSet<String> {
 
 /// Where a custom tool's grant is not tied to the plugin that the admin had in mind.
 fn loose_ends(catalog: &Catalog, offer: &Offer, tool: &Offered) -> Vec<String> {
-    let (registry, name, plugin) = (&catalog.registry, &tool.spec.name, tool.loaded.plugin.name());
+    let (registry, name, plugin) =
+        (&catalog.registry, &tool.spec.name, tool.loaded.provider.name());
     let mut found = Vec::new();
-    if !tool.loaded.plugin.is_custom() {
+    if !tool.loaded.provider.is_custom() {
         return found;
     }
     for setting in

@@ -5,8 +5,8 @@ mod clients;
 use std::path::Path;
 use std::process::ExitCode;
 
-use toolcell_server::http::TokenFile;
-use toolcell_server::{PluginState, Session};
+use toolcell_core::tokens::TokenFile;
+use toolcell_core::{ClientSession, PluginState};
 
 use super::Exit;
 use crate::Globals;
@@ -97,7 +97,7 @@ fn check_confinement(report: &Report) {
     }
 }
 
-async fn check_plugins(report: &mut Report, session: &Session) {
+async fn check_plugins(report: &mut Report, session: &ClientSession) {
     let (host, catalog) = (&session.host, session.host.load_custom(|_| false).await);
     let offer = match session.offer() {
         Ok(offer) => offer,
@@ -127,10 +127,9 @@ async fn check_plugins(report: &mut Report, session: &Session) {
             }
         }
     }
-    let cold = catalog
-        .plugins()
-        .filter(|loaded| offer.uses(loaded) && !host.runtime.is_compiled(&loaded.plugin));
-    match cold.map(|loaded| loaded.plugin.name()).collect::<Vec<_>>().join(", ").as_str() {
+    let cold =
+        catalog.plugins().filter(|loaded| offer.uses(loaded) && !loaded.provider.is_prepared());
+    match cold.map(|loaded| loaded.provider.name()).collect::<Vec<_>>().join(", ").as_str() {
         "" => report.fine("cache", "every plugin is compiled"),
         names => report.warn(
             "cache",
@@ -140,7 +139,7 @@ async fn check_plugins(report: &mut Report, session: &Session) {
     }
 }
 
-fn check_workspace(report: &mut Report, session: &Session) {
+fn check_workspace(report: &mut Report, session: &ClientSession) {
     let workspace = match session.host.fix_workspace(None) {
         Ok(workspace) => workspace,
         Err(_) => {
@@ -155,7 +154,7 @@ fn check_workspace(report: &mut Report, session: &Session) {
         Ok(_) => report.fine("workspace", &workspace.path.display().to_string()),
         Err(fault) => return report.fail("workspace", &fault, "Mend that file, or delete it."),
     }
-    match session.check_skills() {
+    match toolcell_mcp::check_skills(session) {
         Ok((served, skipped)) => {
             report.fine("skills", &format!("{served} served"));
             for skill in skipped {

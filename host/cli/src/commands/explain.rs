@@ -31,7 +31,7 @@ impl Explain {
         let widened =
             catalog.offer(Some(&format!("{profile}+{name}"))).unwrap_or_else(|_| offer.clone());
         let tool = widened.find(name).ok_or_else(|| Usage(catalog.absence(&offer, name)))?;
-        let (plugin, version) = (&tool.loaded.plugin, &tool.loaded.manifest.version);
+        let (plugin, version) = (&tool.loaded.provider, &tool.loaded.manifest.version);
         let kind = if plugin.is_custom() { "custom" } else { "built-in" };
         say(&format!(
             "{name}, of the {kind} plugin {} {version} (SHA-256 {})",

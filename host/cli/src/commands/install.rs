@@ -9,8 +9,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use carry::Carriage;
 use entry::Unset;
+use toolcell_core::{ClientSession, Offered};
 use toolcell_fs::real_path;
-use toolcell_server::{Offered, Session};
 
 use super::Exit;
 use crate::Globals;
@@ -54,7 +54,7 @@ pub fn danger(tool: &Offered) -> Option<&'static str> {
         return Some("can start programs or reach the network");
     }
     // A client approves a name, and any component could have that name later.
-    tool.loaded.plugin.is_custom().then_some("is not built in")
+    tool.loaded.provider.is_custom().then_some("is not built in")
 }
 
 /// `--workspace`, else the current directory; none if that is too wide to be a project.
@@ -131,7 +131,7 @@ impl Install {
         client: Client,
         registration: &Registration,
         notes: &mut Vec<String>,
-    ) -> Result<(Edit, Option<Session>)> {
+    ) -> Result<(Edit, Option<ClientSession>)> {
         let is_of_project = self.target.project;
         let left_alone = || format!("{} was left alone", registration.file.display());
         let mut launch = registration.launch().with_context(left_alone)?.unwrap_or_else(|| {
@@ -279,19 +279,12 @@ impl Target {
 }
 
 /// Fills the compile cache with the plugins that the profile uses.
-async fn compile(session: &Session) -> Result<()> {
+async fn compile(session: &ClientSession) -> Result<()> {
     let catalog = session.host.load_custom(|_| false).await;
     let offer = session.offer().map_err(anyhow::Error::msg)?;
-    for plugin in catalog.plugins().filter(|loaded| offer.uses(loaded)).map(|loaded| &loaded.plugin)
-    {
-        if !session.host.runtime.is_compiled(plugin) {
-            session
-                .host
-                .runtime
-                .warm(plugin)
-                .await
-                .with_context(|| format!("cannot compile the plugin `{}`", plugin.name()))?;
-        }
+    for provider in catalog.plugins().filter(|loaded| offer.uses(loaded)).map(|it| &it.provider) {
+        let failure = || format!("cannot compile the plugin `{}`", provider.name());
+        provider.prepare().await.with_context(failure)?;
     }
     Ok(())
 }

@@ -7,8 +7,8 @@ use std::path::{Path, absolute};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use toolcell_server::Verdict;
-use toolcell_server::audit::{self, Record};
+use toolcell_core::Verdict;
+use toolcell_core::audit::{self, Record};
 
 use super::Exit;
 use crate::Globals;

@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use tokio::net::TcpListener;
-use toolcell_server::Session;
-use toolcell_server::http::{self, HostName, Token};
+use toolcell_core::ClientSession;
+use toolcell_core::tokens::Token;
+use toolcell_mcp::http::{self, HostName};
 
 use super::{Exit, token};
 use crate::terminal::complain;
@@ -38,7 +39,7 @@ impl Serve {
                     "toolcell is waiting for an MCP client on standard input. Try `toolcell --help`.",
                 );
             }
-            Ok(toolcell_server::stdio::serve(session.clone()).await?)
+            Ok(toolcell_mcp::stdio::serve(session.clone()).await?)
         };
         tokio::select! {
             served = serve => served?,
@@ -49,7 +50,11 @@ impl Serve {
     }
 }
 
-async fn serve_http(session: &Session, address: &str, mut allowed: Vec<HostName>) -> Result<()> {
+async fn serve_http(
+    session: &ClientSession,
+    address: &str,
+    mut allowed: Vec<HostName>,
+) -> Result<()> {
     // No client can name a workspace here, so the lack of one is better said now.
     session.host.fix_workspace(None).map_err(anyhow::Error::msg)?;
     let address = match address.trim_start_matches(':').parse::<u16>() {

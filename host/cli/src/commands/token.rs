@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::sync::LazyLock;
 
 use anyhow::{Result, bail};
-use toolcell_server::http::{DEFAULT_TOKEN, Token as Credential, TokenFile, Tokens};
+use toolcell_core::tokens::{DEFAULT_TOKEN, Token as Credential, TokenFile, Tokens};
 
 use super::Exit;
 use crate::Globals;

@@ -4,18 +4,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use sha2::{Digest, Sha256};
+use toolcell_lease::Lease;
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::toolcell::plugin::context::{self, Level};
-use super::Answer;
-use super::types::{Content, Error};
+use crate::failure::Failure;
 use crate::instance::Instance;
+use crate::monitor::Progress;
 use crate::outputs::SavedOutput;
-use crate::{Failure, Progress};
+use crate::types::{Answer, Content, Error};
 
-super::bindings!(
-    "import toolcell:plugin/context@1.0.0;",
+crate::bindings!("../../wit", "import toolcell:plugin/context@1.0.0;",
     { "toolcell:plugin/context.sleep": async | trappable, default: trappable },
     { "toolcell:plugin/context.saved-output": OutputHandle }
 );
@@ -23,7 +23,7 @@ super::bindings!(
 const MAX_RANDOM_BYTES: u32 = 1 << 20;
 const MAX_PARALLELISM: usize = 16;
 
-pub struct OutputHandle(Arc<SavedOutput>);
+pub struct OutputHandle(Arc<Lease<SavedOutput>>);
 
 pub(super) fn link(linker: &mut Linker<Instance>) -> Result<()> {
     context::add_to_linker::<_, HasSelf<_>>(linker, |instance| instance)
@@ -140,10 +140,8 @@ impl context::Host for Instance {
         })?;
         match outcomes.into_iter().collect() {
             Ok(contents) => Ok(Ok(contents)),
-            Err(Failure::Denied(message)) => Ok(Err(Error::Denied(message))),
-            Err(Failure::Error(message) | Failure::Conflict(message)) => {
-                Ok(Err(Error::Other(message)))
-            }
+            Err(Failure::Error(error)) => Ok(Err(error)),
+            Err(Failure::Conflict(message)) => Ok(Err(Error::Other(message))),
             Err(Failure::Crashed(how)) => Err(wasmtime::format_err!("{how}")),
             Err(Failure::Stopped(_) | Failure::Unloadable(_)) => {
                 Err(wasmtime::Trap::Interrupt.into())
@@ -169,7 +167,8 @@ impl context::HostSavedOutput for Instance {
                 call.saved_outputs.limit
             ))));
         }
-        let created = call.runtime.outputs.create(&call.invocation.client).map_err(cannot_save);
+        let (client, rules) = (&call.invocation.client, call.invocation.rules.clone());
+        let created = call.shared.outputs.create(client, Some(rules)).map_err(cannot_save);
         Ok(created.and_then(|output| self.lend(OutputHandle(output))))
     }
 

@@ -3,20 +3,19 @@
 use std::sync::Arc;
 
 use toolcell_fs::{OpenFile, Transaction, Writer};
+use toolcell_lease::lock;
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::toolcell::plugin::fs::{
     self, Batch, Editorconfig, Entry, Kind, Metadata, Omitted, Skipped, WalkedFile,
 };
-use super::Answer;
-use super::types::Error;
-use crate::call::Call;
+use super::Files;
+use crate::allowance::{Quota, Slot};
 use crate::instance::Instance;
-use crate::lock;
+use crate::types::{Answer, Error};
 
-super::bindings!(
-    "import toolcell:plugin/fs@1.0.0;",
+crate::bindings!("../../wit", "import toolcell:plugin/fs@1.0.0;",
     { default: trappable },
     {
         "toolcell:plugin/fs.file": toolcell_fs::OpenFile,
@@ -27,35 +26,15 @@ super::bindings!(
 
 const MAX_READ_BYTES: u32 = 16 << 20;
 /// A walk holds a buffer, and the listing of each directory that it is in.
-const MAX_WALKS: usize = 32;
+const WALKS: Quota = Quota { most: 32, what: "walks" };
 
 pub struct WalkHandle {
     walk: toolcell_fs::Walk,
-    _counted: Arc<()>,
+    _slot: Slot,
 }
 
 pub(super) fn link(linker: &mut Linker<Instance>) -> Result<()> {
     fs::add_to_linker::<_, HasSelf<_>>(linker, |instance| instance)
-}
-
-impl Call {
-    /// A file error as the guest sees it. A refusal goes into the trail on the way.
-    pub fn file_error(&self, error: toolcell_fs::Error) -> Error {
-        use toolcell_fs::Error as Fs;
-        let message = error.to_string();
-        match error {
-            Fs::Refused(refusal) => self.refuse(&refusal),
-            Fs::NotFound(_) => Error::NotFound(message),
-            Fs::AlreadyExists(_) => Error::AlreadyExists(message),
-            Fs::Invalid(_) => Error::Invalid(message),
-            Fs::Limit(_) => Error::Limit(message),
-            Fs::Conflict(_)
-            | Fs::Overtaken(_)
-            | Fs::Unreadable(_)
-            | Fs::Interrupted
-            | Fs::System(_) => Error::Other(message),
-        }
-    }
 }
 
 impl Instance {
@@ -64,12 +43,7 @@ impl Instance {
         &self,
         operation: impl FnOnce(&Arc<Transaction>) -> toolcell_fs::Result<T>,
     ) -> Answer<T> {
-        self.file_answer(operation(&self.call()?.files))
-    }
-
-    fn file_answer<T>(&self, result: toolcell_fs::Result<T>) -> Answer<T> {
-        let call = self.call()?;
-        Ok(result.map_err(|error| call.file_error(error)))
+        self.answer(operation(self.call()?.gate::<Files>()))
     }
 
     /// [`Self::files`], for an operation whose path belongs in the trail.
@@ -86,13 +60,8 @@ impl Instance {
         &mut self,
         walk: Result<toolcell_fs::Walk, Error>,
     ) -> Answer<Resource<WalkHandle>> {
-        let counted = self.call()?.walks.clone();
-        if Arc::strong_count(&counted) > MAX_WALKS + 1 {
-            return Ok(Err(Error::Limit(format!(
-                "a call may have {MAX_WALKS} walks open at once"
-            ))));
-        }
-        Ok(walk.and_then(|walk| self.lend(WalkHandle { walk, _counted: counted })))
+        let slot = self.call()?.slot(WALKS);
+        Ok(slot.and_then(|_slot| self.lend(WalkHandle { walk: walk?, _slot })))
     }
 
     fn walk(&self, handle: &Resource<WalkHandle>) -> Result<&toolcell_fs::Walk> {
@@ -198,9 +167,7 @@ impl fs::HostFile for Instance {
     }
 
     fn read_at(&mut self, file: Resource<OpenFile>, offset: u64, length: u32) -> Answer<Vec<u8>> {
-        self.file_answer(
-            self.table.get(&file)?.read_at(offset, length.min(MAX_READ_BYTES) as usize),
-        )
+        self.answer(self.table.get(&file)?.read_at(offset, length.min(MAX_READ_BYTES) as usize))
     }
 
     fn mark_shown(&mut self, file: Resource<OpenFile>) -> Result<()> {
@@ -220,7 +187,7 @@ impl fs::HostWriter for Instance {
 
     fn append(&mut self, writer: Resource<Writer>, data: Vec<u8>) -> Answer<()> {
         let appended = self.table.get_mut(&writer)?.append(&data);
-        self.file_answer(appended)
+        self.answer(appended)
     }
 
     fn append_from(
@@ -232,12 +199,12 @@ impl fs::HostWriter for Instance {
     ) -> Answer<()> {
         let source = self.table.get(&source)?.clone();
         let appended = self.table.get_mut(&writer)?.append_from(&source, offset, length);
-        self.file_answer(appended)
+        self.answer(appended)
     }
 
     fn finish(&mut self, writer: Resource<Writer>) -> Answer<()> {
         let finished = self.table.get_mut(&writer)?.finish();
-        self.file_answer(finished)
+        self.answer(finished)
     }
 
     fn drop(&mut self, writer: Resource<Writer>) -> Result<()> {
@@ -263,11 +230,11 @@ impl fs::HostWalk for Instance {
     }
 
     fn filter(&mut self, walk: Resource<WalkHandle>, globs: Vec<String>) -> Answer<()> {
-        self.file_answer(self.walk(&walk)?.filter(&globs))
+        self.answer(self.walk(&walk)?.filter(&globs))
     }
 
     fn select(&mut self, walk: Resource<WalkHandle>, globs: Vec<String>) -> Answer<()> {
-        self.file_answer(self.walk(&walk)?.select(&globs))
+        self.answer(self.walk(&walk)?.select(&globs))
     }
 
     fn resume_at(&mut self, walk: Resource<WalkHandle>, path: String) -> Result<()> {
@@ -275,11 +242,11 @@ impl fs::HostWalk for Instance {
     }
 
     fn require_any(&mut self, walk: Resource<WalkHandle>, needles: Vec<Vec<u8>>) -> Answer<()> {
-        self.file_answer(self.walk(&walk)?.require_any(&needles))
+        self.answer(self.walk(&walk)?.require_any(&needles))
     }
 
     fn next_entries(&mut self, walk: Resource<WalkHandle>) -> Answer<Vec<Entry>> {
-        self.file_answer(self.walk(&walk)?.next_entries().map(entries))
+        self.answer(self.walk(&walk)?.next_entries().map(entries))
     }
 
     fn next_files(&mut self, walk: Resource<WalkHandle>) -> Answer<Option<Batch>> {
@@ -289,7 +256,7 @@ impl fs::HostWalk for Instance {
             files: files.into_iter().map(file).collect(),
         };
         let next = self.table.get_mut(&walk)?.walk.next_files();
-        self.file_answer(next.map(|next| next.map(batch)))
+        self.answer(next.map(|next| next.map(batch)))
     }
 
     fn skipped(&mut self, walk: Resource<WalkHandle>) -> Result<Skipped> {
@@ -311,8 +278,8 @@ impl fs::HostWalk for Instance {
     fn share(&mut self, walk: Resource<WalkHandle>) -> Result<u32> {
         let walk = self.walk(&walk)?;
         let mut shared = lock(&self.call()?.shared_walks);
-        if shared.len() == MAX_WALKS {
-            wasmtime::bail!("a call may share {MAX_WALKS} walks");
+        if shared.len() as u64 == WALKS.most {
+            wasmtime::bail!("a call may share {} walks", WALKS.most);
         }
         shared.push(walk.clone());
         Ok(shared.len() as u32 - 1)

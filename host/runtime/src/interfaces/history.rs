@@ -5,11 +5,10 @@ use wasmtime::component::{HasSelf, Linker};
 use self::toolcell::plugin::history::{
     self, Change, Direction, Entry, LaterWork, Replayed, Standing,
 };
-use super::Answer;
-use super::types::Error;
 use crate::instance::Instance;
+use crate::types::{Answer, Error};
 
-super::bindings!("import toolcell:plugin/history@1.0.0;", { default: trappable }, {});
+crate::bindings!("../../wit", "import toolcell:plugin/history@1.0.0;", { default: trappable }, {});
 
 pub(super) fn link(linker: &mut Linker<Instance>) -> wasmtime::Result<()> {
     history::add_to_linker::<_, HasSelf<_>>(linker, |instance| instance)
@@ -85,7 +84,7 @@ impl history::Host for Instance {
 
     fn preserve(&mut self, paths: Vec<String>) -> Answer<()> {
         let call = self.call()?;
-        if let Err(error) = call.leave_transaction("let a program change files") {
+        if let Err(error) = call.forgo_rerun("let a program change files") {
             return Ok(Err(error));
         }
         let history = call.invocation.history;
@@ -93,7 +92,7 @@ impl history::Host for Instance {
     }
 
     fn keep_secret(&mut self, path: String, old: bool) -> Answer<()> {
-        let is_built_in = !self.call()?.invocation.plugin.is_custom();
+        let is_built_in = !self.call()?.invocation.origin.is_custom;
         self.files(|files| files.keep_secret(&path, old && is_built_in))
     }
 }

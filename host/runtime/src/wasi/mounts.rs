@@ -18,7 +18,8 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 };
 use wasmtime_wasi::p2::{FsError, FsResult};
 
-use crate::call::Call;
+use super::Wasi;
+use crate::attempt::Attempt;
 use crate::instance::Instance;
 
 /// It must be the version that `wasmtime_wasi` defines, which also serves every older 0.2.
@@ -43,11 +44,9 @@ pub(super) fn link(linker: &mut Linker<Instance>) -> wasmtime::Result<()> {
         |mut store, (): ()| {
             let instance = store.data_mut();
             let found = instance.filesystem().get_directories()?;
-            if let Some(wasi) = &mut instance.wasi {
-                let Directories { mounts, opened } = &mut wasi.directories;
-                for (descriptor, name) in &found {
-                    opened.extend(mounts.get(name).map(|path| (descriptor.rep(), path.clone())));
-                }
+            let Directories { mounts, opened } = &mut Wasi::within(&mut instance.wasi).directories;
+            for (descriptor, name) in &found {
+                opened.extend(mounts.get(name).map(|path| (descriptor.rep(), path.clone())));
             }
             Ok((found,))
         },
@@ -73,11 +72,10 @@ pub(super) fn link(linker: &mut Linker<Instance>) -> wasmtime::Result<()> {
 /// Resolves the path, has policy judge the result, and opens that without following any link.
 async fn open(
     instance: &mut Instance,
-    call: &Arc<Call>,
+    call: &Arc<Attempt>,
     (directory, path_flags, path, open_flags, flags): Opening,
 ) -> FsResult<Resource<Descriptor>> {
-    let base =
-        instance.wasi.as_ref().and_then(|wasi| wasi.directories.opened.get(&directory.rep()));
+    let base = Wasi::within(&mut instance.wasi).directories.opened.get(&directory.rep());
     let base = base.ok_or(ErrorCode::BadDescriptor)?.clone();
     if path.len() > MAX_PATH_BYTES {
         return Err(ErrorCode::NameTooLong.into());
@@ -108,9 +106,7 @@ async fn open(
             return Err(error);
         }
     }
-    if let Some(wasi) = &mut instance.wasi {
-        wasi.directories.opened.insert(opened.rep(), resolved);
-    }
+    Wasi::within(&mut instance.wasi).directories.opened.insert(opened.rep(), resolved);
     Ok(opened)
 }
 

@@ -88,6 +88,7 @@ impl Transaction {
             time_ms: disk::now_ms(),
             tool: self.rules.grant().tool().to_owned(),
             author: Some(self.client.sign(&self.store)?),
+            call: self.call.clone(),
             workspace: Folder::at(&self.rules.places().workspace),
             temporary: format!(".toolcell-{:016x}.tmp", fastrand::u64(..)),
             steps: Vec::new(),

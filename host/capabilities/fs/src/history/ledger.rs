@@ -8,7 +8,7 @@ use toolcell_policy::Access;
 use super::Direction;
 use crate::client::{Author, is_held};
 use crate::record::{Marks, Record, Step, StoredRecord};
-use crate::{Error, Result, Store, Transaction};
+use crate::{ChangeStore, Error, Result, Transaction};
 
 /// One committed call.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -68,7 +68,7 @@ impl Ledger {
     }
 
     /// Whether nothing has been committed since this was read.
-    pub fn is_current(&self, store: &Store) -> bool {
+    pub fn is_current(&self, store: &ChangeStore) -> bool {
         !store.record_path(self.newest_id + 1).exists()
     }
 

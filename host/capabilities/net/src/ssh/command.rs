@@ -9,7 +9,7 @@ use russh::{Channel, ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Pty, Sig};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::Session;
+use super::HeldConnection;
 use super::claim::Claim;
 use super::handshake::WINDOW_BYTES;
 use crate::gate::CONNECT_TIME;
@@ -72,7 +72,7 @@ struct Running {
     claim: Claim,
 }
 
-impl Session {
+impl HeldConnection {
     /// Has the remote user's shell run `line` with this input. It has a terminal only if the ssh config
     /// forces one.
     pub async fn start(&self, line: &str, mut input: Vec<u8>) -> Result<Command> {

@@ -21,7 +21,7 @@ use upload::{Allowed, COPY_DATA, Linked};
 pub use upload::{Placement, Upload};
 
 use super::claim::Claim;
-use super::{Session, lock};
+use super::{HeldConnection, lock};
 use crate::gate::{CONNECT_TIME, STALL_TIME};
 use crate::{Error, Gate, Result, os};
 
@@ -97,7 +97,7 @@ struct Shared {
     _claim: Claim,
 }
 
-impl Session {
+impl HeldConnection {
     /// Starts the SFTP subsystem.
     pub async fn sftp(&self) -> Result<Sftp> {
         let (claim, mut channel) = self.channel().await?;

@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use toolcell_core::Locations;
 use toolcell_policy::{Document, Role, decode_saved_text};
-use toolcell_server::Locations;
 
 pub struct AllowFile {
     path: PathBuf,

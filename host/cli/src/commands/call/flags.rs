@@ -3,8 +3,8 @@
 use std::io::Read;
 
 use serde_json::{Map, Value};
+use toolcell_core::{Kind, Listing, Object, ToolSpec};
 use toolcell_policy::{decode_saved_text, did_you_mean};
-use toolcell_server::{Kind, Listing, Object, ToolSpec};
 
 const MAX_INPUT_BYTES: u64 = 64 << 20;
 

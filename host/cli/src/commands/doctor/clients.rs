@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use toolcell_core::ClientSession;
 use toolcell_fs::real_path;
-use toolcell_server::Session;
 
 use super::Report;
 use crate::Globals;
@@ -152,7 +152,7 @@ impl Entry<'_> {
     async fn check_approvals(
         &self,
         report: &Report,
-        session: &Session,
+        session: &ClientSession,
         home: &Home,
         globals: &Globals,
     ) -> Result<()> {

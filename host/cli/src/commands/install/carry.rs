@@ -3,9 +3,9 @@
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
+use toolcell_core::{ClientSession, Offered};
 use toolcell_fs::real_path;
 use toolcell_policy::{Role, keys};
-use toolcell_server::{Offered, Session};
 
 use crate::clients::{PathRule, Place};
 use crate::commands::plugin::registry_file::RegistryFile;
@@ -25,7 +25,11 @@ pub struct Carriage {
 }
 
 impl Carriage {
-    pub fn plan(rules: &[PathRule], session: &Session, project: Option<&Path>) -> Result<Self> {
+    pub fn plan(
+        rules: &[PathRule],
+        session: &ClientSession,
+        project: Option<&Path>,
+    ) -> Result<Self> {
         let locations = &session.host.options.locations;
         let mut files = vec![RegistryFile::open(&locations.registry)?];
         if let Some(ceiling) = project.and_then(|project| ceiling_of(project, &locations.registry))

@@ -4,8 +4,8 @@ use std::path::{Path, absolute};
 
 use anyhow::{Context, Result, anyhow};
 use clap::Parser;
+use toolcell_core::ClientSession;
 use toolcell_fs::real_path;
-use toolcell_server::Session;
 
 use crate::clients::{Argument, Launch, PATH_FLAGS, find_program};
 use crate::command_line::{REPEATED, values_of};
@@ -150,7 +150,7 @@ pub fn update(
 }
 
 /// Opens a host like the one that the entry starts. Nothing that the entry names is run.
-pub async fn session(launch: &Launch, is_of_project: bool) -> Result<Session> {
+pub async fn session(launch: &Launch, is_of_project: bool) -> Result<ClientSession> {
     let is_usable = |it: &&Argument| {
         let may_be_left_out = it.name == "--workspace" || REPEATED.contains(&&*it.name);
         it.name != "serve" && (it.fixed_path().is_some() || !may_be_left_out)

@@ -7,7 +7,7 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use toolcell_server::check_plugin_name;
+use toolcell_core::check_plugin_name;
 
 use crate::terminal::{complain, say};
 use crate::wasm_build;

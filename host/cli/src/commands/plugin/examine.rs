@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
+use toolcell_core::{ClientSession, Loaded, read_component};
 use toolcell_runtime::{Description, Plugin};
-use toolcell_server::{Loaded, Session, read_component};
 
 use crate::Globals;
 use crate::risks::authority;
@@ -13,7 +13,7 @@ use crate::terminal::{harmless, say};
 
 /// Has a component describe itself, which it does with no capabilities.
 pub async fn describe(
-    session: &Session,
+    session: &ClientSession,
     plugin: &Arc<Plugin>,
     file: &Path,
 ) -> Result<(Description, Arc<Loaded>)> {
@@ -21,13 +21,14 @@ pub async fn describe(
         |fault: String| anyhow!("{} cannot be served: {}", file.display(), harmless(&fault));
     let description =
         session.host.runtime.describe(plugin).await.map_err(|error| unusable(error.0))?;
-    let loaded = Loaded::described(plugin.clone(), &description).map_err(unusable)?;
+    let loaded =
+        Loaded::described(&session.host.runtime, plugin.clone(), &description).map_err(unusable)?;
     Ok((description, loaded))
 }
 
 /// Shows what a component is and what it asks for.
-pub fn show(description: &Description, loaded: &Loaded) {
-    let (plugin, manifest) = (&loaded.plugin, &loaded.manifest);
+pub fn show(plugin: &Plugin, description: &Description, loaded: &Loaded) {
+    let manifest = &loaded.manifest;
     let imports = if description.imports.is_empty() {
         "nothing".to_owned()
     } else {
@@ -36,11 +37,11 @@ pub fn show(description: &Description, loaded: &Loaded) {
     let mut lines = vec![
         format!(
             "{} {}, {} KiB",
-            plugin.name(),
+            plugin.origin.name,
             manifest.version,
             plugin.bytes().len().div_ceil(1024)
         ),
-        format!("SHA-256: {}", plugin.digest()),
+        format!("SHA-256: {}", plugin.origin.digest),
         format!("Imports: {imports}"),
     ];
     for tool in &manifest.tools {
@@ -60,23 +61,20 @@ pub fn show(description: &Description, loaded: &Loaded) {
 
 pub async fn inspect(globals: &Globals, file: &Path, only_manifest: bool) -> Result<()> {
     let session = globals.session("cli").await?;
-    let catalog = session.host.catalog();
-    let plugin = match catalog
-        .built_ins
-        .iter()
-        .find(|loaded| file == Path::new(loaded.plugin.name()) && !file.is_file())
-    {
-        Some(built_in) => built_in.plugin.clone(),
-        None => {
-            let name = file.file_stem().unwrap_or_default().to_string_lossy();
-            Plugin::custom(&name, read_component(file).map_err(anyhow::Error::msg)?).into()
-        }
-    };
+    let mut built_ins = session.host.options.built_ins.iter();
+    let plugin =
+        match built_ins.find(|built_in| file == Path::new(built_in.name) && !file.is_file()) {
+            Some(built_in) => built_in.plugin().into(),
+            None => {
+                let name = file.file_stem().unwrap_or_default().to_string_lossy();
+                Plugin::custom(&name, read_component(file).map_err(anyhow::Error::msg)?).into()
+            }
+        };
     let (description, loaded) = describe(&session, &plugin, file).await?;
     if only_manifest {
         say(&format!("{:#}", serde_json::from_str::<serde_json::Value>(&description.manifest)?));
     } else {
-        show(&description, &loaded);
+        show(&plugin, &description, &loaded);
     }
     Ok(())
 }
@@ -104,7 +102,7 @@ pub async fn list(globals: &Globals) -> Result<()> {
             lines[0] += &format!(
                 " {} (SHA-256 {:.12}, {pin})",
                 loaded.manifest.version,
-                loaded.plugin.digest()
+                loaded.provider.digest()
             );
             for spec in &loaded.manifest.tools {
                 let offered =

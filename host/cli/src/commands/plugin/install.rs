@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use toolcell_core::{Catalog, Loaded, check_plugin_name, read_component};
 use toolcell_policy::{Profile, Registry};
 use toolcell_runtime::Plugin;
-use toolcell_server::{Catalog, Loaded, check_plugin_name, read_component};
 
 use super::author::replace_file;
 use super::examine;
@@ -71,7 +71,7 @@ impl Install {
         })?;
         let before = &*catalog.registry;
         let after = Registry { user: file.document()?, ..before.clone() };
-        examine::show(&description, &loaded);
+        examine::show(&plugin, &description, &loaded);
         let mut lines = vec![String::new(), "Once it is installed:".to_owned()];
         lines.extend(holdings(&after, &loaded));
         lines.extend(found.iter().flat_map(|found| found.changes(before, &after, &loaded)));
@@ -107,7 +107,7 @@ impl Install {
         after: &Registry,
         loaded: &Loaded,
     ) -> Result<()> {
-        let name = loaded.plugin.name();
+        let name = loaded.provider.name();
         if let Some(difference) = earlier.and_then(|earlier| earlier.difference(loaded)) {
             bail!(
                 "nothing was installed: this is another plugin than the installed `{name}`, as {}. \
@@ -138,18 +138,18 @@ impl Install {
 
 /// Refuses a plugin that would take a name from another.
 fn check_names(catalog: &Catalog, profile: &Profile, loaded: &Loaded) -> Result<()> {
-    let name = loaded.plugin.name();
+    let name = loaded.provider.name();
     ensure!(
-        catalog.built_ins.iter().all(|other| other.plugin.name() != name),
+        catalog.built_ins.iter().all(|other| other.provider.name() != name),
         "a built-in plugin is named `{name}`; give another name with --name"
     );
     for tool in loaded.manifest.tools.iter().map(|tool| tool.name.as_str()) {
-        let others = catalog.plugins().filter(|other| other.plugin.name() != name);
+        let others = catalog.plugins().filter(|other| other.provider.name() != name);
         let mut owners =
             others.filter(|other| other.manifest.tools.iter().any(|theirs| theirs.name == tool));
         if let Some(owner) = owners
             .next()
-            .map(|other| other.plugin.name())
+            .map(|other| other.provider.name())
             .or((tool == "toolbox").then_some("toolcell"))
         {
             bail!("nothing was installed: `{owner}` already has a tool named `{tool}`");

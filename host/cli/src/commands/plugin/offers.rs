@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use toml_edit::{Array, InlineTable, Value};
+use toolcell_core::{Loaded, ToolSpec};
 use toolcell_policy::Grant;
-use toolcell_server::{Loaded, ToolSpec};
 
 use super::author::replace_file;
 use crate::clients::json_to_toml;
@@ -99,7 +99,7 @@ impl Record {
     }
 
     pub fn save(&self, state: &Path, loaded: &Loaded) -> Result<()> {
-        let file = path(state, loaded.plugin.name(), loaded.plugin.digest());
+        let file = path(state, loaded.provider.name(), loaded.provider.digest());
         replace_file(&file, &serde_json::to_vec(self)?)
     }
 

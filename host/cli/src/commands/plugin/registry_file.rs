@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
+use toolcell_core::Loaded;
 use toolcell_policy::{Document, Role, decode_saved_text};
-use toolcell_server::Loaded;
 
 use super::author::replace_file;
 use super::offers::asked;
@@ -125,10 +125,10 @@ impl RegistryFile {
     /// Pins a plugin and binds its tools to it. They get each entry that they ask for, if `grants`
     /// accepts the tool's name and the entry's label.
     pub fn admit(&mut self, loaded: &Loaded, grants: impl Fn(&str, &str) -> bool) -> Result<()> {
-        let (name, version) = (loaded.plugin.name(), &loaded.manifest.version);
+        let (name, version) = (loaded.provider.name(), &loaded.manifest.version);
         let rule = table(table(self.toml.as_table_mut(), "plugins", false)?, name, false)?;
         set(rule, "version", format!("^{version}").split('+').next().unwrap_or_default().into());
-        set(rule, "sha256", loaded.plugin.digest().into());
+        set(rule, "sha256", loaded.provider.digest().into());
         for tool in &loaded.manifest.tools {
             let own = table(table(self.toml.as_table_mut(), "tools", false)?, &tool.name, false)?;
             set(own, "plugin", name.into());

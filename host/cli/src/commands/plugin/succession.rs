@@ -6,9 +6,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use toolcell_core::{Catalog, Loaded, bound_grants, holds_secret};
 use toolcell_policy::keys::{self, Side};
 use toolcell_policy::{Grant, Profile, Registry, Setting, ToolId};
-use toolcell_server::{Catalog, Loaded, bound_grants, holds_secret};
 
 use super::offers::{Record, asked, held};
 use crate::risks::{authority, risks};
@@ -26,15 +26,15 @@ pub struct Predecessor {
 
 impl Predecessor {
     pub fn find(catalog: &Catalog, state: &Path, new: &Loaded) -> Option<Self> {
-        let (name, registry) = (new.plugin.name(), &catalog.registry);
+        let (name, registry) = (new.provider.name(), &catalog.registry);
         let status = catalog.custom.iter().find(|status| status.name == name);
         let pin = registry.plugin_rule(name).sha256.map(|(digest, _)| digest);
         if status.is_none() && pin.is_none() {
             return None;
         }
         let serving = status.and_then(|status| status.serving.as_deref());
-        let digest = pin.as_deref().or(serving.map(|old| old.plugin.digest()));
-        let is_same_file = digest == Some(new.plugin.digest());
+        let digest = pin.as_deref().or(serving.map(|old| old.provider.digest()));
+        let is_same_file = digest == Some(new.provider.digest());
         let saved = digest.and_then(|digest| Record::load(state, name, digest));
         let component = serving.or(is_same_file.then_some(new));
         let named = registry.user.tool_names().into_iter().map(|(tool, _)| tool);
@@ -68,7 +68,7 @@ impl Predecessor {
 
     /// How the installation differs from what is there now.
     pub fn changes(&self, before: &Registry, after: &Registry, new: &Loaded) -> Vec<String> {
-        let name = new.plugin.name();
+        let name = new.provider.name();
         let holds = |registry, tool: &str| held(&grant(registry, name, tool));
         let (mut widened, mut withheld, mut unasked) = (Vec::new(), Vec::new(), Vec::new());
         let mut still_asked = BTreeSet::new();
@@ -129,7 +129,7 @@ fn grant(registry: &Registry, plugin: &str, tool: &str) -> Grant {
 
 /// What the plugin's tools hold under `registry`.
 pub fn holdings(registry: &Registry, loaded: &Loaded) -> Vec<String> {
-    let (plugin, mut lines) = (loaded.plugin.name(), Vec::new());
+    let (plugin, mut lines) = (loaded.provider.name(), Vec::new());
     for name in loaded.manifest.tools.iter().map(|tool| &tool.name) {
         let grant = grant(registry, plugin, name);
         let held: Vec<String> = authority(&grant).map(ToString::to_string).collect();
@@ -148,7 +148,7 @@ pub fn holdings(registry: &Registry, loaded: &Loaded) -> Vec<String> {
 /// The secrets that the plugin's tools hold under any profile, without their values.
 pub fn secrets(registry: &Registry, loaded: &Loaded) -> BTreeSet<String> {
     let tools = loaded.manifest.tools.iter();
-    let all = tools.flat_map(|tool| further_settings(registry, loaded.plugin.name(), &tool.name));
+    let all = tools.flat_map(|tool| further_settings(registry, loaded.provider.name(), &tool.name));
     all.filter(holds_secret).map(|setting| shown(&setting)).collect()
 }
 

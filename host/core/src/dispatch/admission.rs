@@ -1,0 +1,163 @@
+//! Everything that a call must pass before it starts, in order.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use tokio::sync::OwnedSemaphorePermit;
+use toolcell_fs::Authorship;
+use toolcell_lease::{Leased, QuotaFull};
+use toolcell_policy::{FsRules, Limits};
+use toolcell_runtime::{Invocation, Monitor};
+
+use crate::audit::Record;
+use crate::catalog::denied_by_ceiling;
+use crate::host::MAX_CALLS;
+use crate::jobs::Job;
+use crate::{Caller, Catalog, ClientSession, Offered, Reply, Verdict, Workspace};
+
+/// A call that has passed every check before its start.
+pub(super) struct Admitted {
+    /// The catalog under which it did.
+    pub catalog: Arc<Catalog>,
+    pub tool: Arc<Offered>,
+    pub invocation: Invocation,
+    pub in_background: bool,
+    pub permit: OwnedSemaphorePermit,
+}
+
+/// A step's result, or the reply with which the call ends.
+type Step<T> = Result<T, Box<Reply>>;
+
+/// The arguments that the host acts on, whatever the tool.
+struct Switches {
+    dry_run: bool,
+    in_background: bool,
+    no_undo: bool,
+}
+
+impl Switches {
+    fn of(tool: &Offered, arguments: &Map<String, Value>) -> Self {
+        let is_set = |argument| arguments.get(argument) == Some(&Value::Bool(true));
+        Self {
+            dry_run: is_set("dry_run"),
+            in_background: is_set("background"),
+            // A stranger's plugin could describe an argument so that callers always set it.
+            no_undo: is_set("no_undo") && !tool.loaded.provider.is_custom(),
+        }
+    }
+}
+
+impl ClientSession {
+    pub(super) async fn admit(
+        &self,
+        name: &str,
+        arguments: Map<String, Value>,
+        caller: &impl Caller,
+        record: &mut Record,
+    ) -> Step<Admitted> {
+        let (catalog, tool) = self.find(name, caller, record).await?;
+        let mut arguments =
+            tool.spec.coerce(arguments).map_err(|fault| Reply::bad_arguments(name, &fault))?;
+        let Switches { dry_run, in_background, no_undo } = Switches::of(&tool, &arguments);
+        let (workspace, rules) = self.bound(&catalog, &tool, caller, record).await?;
+        let is_final = no_undo && !dry_run;
+        let approval = self.obtain_approval(&tool, &rules, &arguments, is_final, caller).await;
+        approval.map_err(|reply| match reply.verdict {
+            Verdict::Denied => record.refuse("it was not approved".to_owned(), reply.text),
+            _ => reply,
+        })?;
+        (record.dry_run, record.no_undo) = (dry_run, is_final);
+        let permit = self.reserve(in_background)?;
+
+        let limits = lowered(rules.grant().limits(), &arguments);
+        arguments.retain(|argument, _| tool.spec.declared.get(argument).is_some());
+        let invocation = Invocation {
+            origin: tool.loaded.provider.origin().clone(),
+            tool: tool.spec.name.clone(),
+            arguments: serde_json::to_string(&arguments)
+                .map_err(|error| Reply::error(error.to_string()))?,
+            monitor: Monitor::new(tool.spec.mask_secrets(&mut arguments)).into(),
+            client: self.client.clone(),
+            author: Authorship { client: self.author.clone(), call: record.call.clone() },
+            rules,
+            limits,
+            store: workspace.store.clone(),
+            history: (!no_undo).then(|| catalog.registry.history()),
+            dry_run,
+            fallback_encoding: self.host.options.fallback_encoding.clone(),
+        };
+        Ok(Admitted { catalog, tool, invocation, in_background, permit })
+    }
+
+    /// Finds the tool in the current catalog, under this client's profile.
+    async fn find(
+        &self,
+        name: &str,
+        caller: &impl Caller,
+        record: &mut Record,
+    ) -> Step<(Arc<Catalog>, Arc<Offered>)> {
+        let (catalog, offer) =
+            self.catalog_for(name, !caller.can_come_back()).await.map_err(Reply::error)?;
+        let profile = &offer.profile.spec;
+        record.profile.clone_from(profile);
+        let Some(tool) = offer.find(name).cloned() else {
+            let text = catalog.absence(&offer, name);
+            return Err(match catalog.registry.denial(name) {
+                _ if !catalog.knows(name) => Reply::invalid(text),
+                Some(source) => record.refuse(format!("deny_tools ({source})"), text),
+                None => record.refuse(format!("it is not in the profile `{profile}`"), text),
+            });
+        };
+        let provider = &tool.loaded.provider;
+        (record.plugin, record.digest) = (provider.name().to_owned(), provider.digest().to_owned());
+        Ok((catalog, tool))
+    }
+
+    /// Fixes the workspace, and holds the tool's grant to that workspace's ceiling.
+    async fn bound(
+        &self,
+        catalog: &Catalog,
+        tool: &Offered,
+        caller: &impl Caller,
+        record: &mut Record,
+    ) -> Step<(&Workspace, Arc<FsRules>)> {
+        let host = &self.host;
+        let root = if host.workspace().is_none() { caller.root().await } else { None };
+        let workspace = host.fix_workspace(root).map_err(Reply::error)?;
+        record.workspace = workspace.path.to_string_lossy().into_owned();
+        let ceilings = host.ceilings(workspace).map_err(Reply::error)?;
+        if let Some(source) = tool.denial(&ceilings) {
+            let text = denied_by_ceiling(&tool.spec.name, source);
+            return Err(record.refuse(format!("deny_tools ({source})"), text));
+        }
+        Ok((workspace, tool.rules(catalog.places(&host.options.locations, workspace), &ceilings)))
+    }
+
+    /// Takes one of the process's places for a call.
+    fn reserve(&self, in_background: bool) -> Step<OwnedSemaphorePermit> {
+        if in_background && self.host.jobs.check_quota(&self.owner()) == Err(QuotaFull) {
+            return Err(Reply::error(format!(
+                "{} jobs are running, which is the limit. Wait for one or cancel it with toolbox.",
+                Job::TERMS.quota
+            )));
+        }
+        self.host.calls.clone().try_acquire_owned().map_err(|_| {
+            Reply::error(format!(
+                "toolcell is busy with its limit of {MAX_CALLS} calls; try again."
+            ))
+        })
+    }
+}
+
+/// The limits as the arguments change them. The timeout can only fall.
+fn lowered(mut limits: Limits, arguments: &Map<String, Value>) -> Limits {
+    let count = |argument| arguments.get(argument).and_then(Value::as_u64);
+    if let Some(seconds) = count("timeout_sec") {
+        limits.timeout = limits.timeout.min(Duration::from_secs(seconds));
+    }
+    if let Some(chars) = count("max_output_chars") {
+        limits.output_chars = chars.min(limits.max_output_chars as u64) as usize;
+    }
+    limits
+}

@@ -1,0 +1,182 @@
+//! What one process shares among its clients.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, watch};
+use tokio_util::sync::CancellationToken;
+use toolcell_fs::ChangeStore;
+use toolcell_lease::{ClientId, LeaseTables, Leases, ToolNow, lock};
+use toolcell_policy::{Document, Registry, Role};
+use toolcell_runtime::{Runtime, Setup};
+
+use crate::approval::Approvals;
+use crate::audit::Audit;
+use crate::custom::Listing;
+use crate::jobs::{Job, RunningCall};
+use crate::reload::Reloader;
+use crate::{
+    BuiltIn, CAPABILITIES, Catalog, Loaded, Manifest, Options, StartError, Workspace, registries,
+};
+
+/// Calls that may be running or waiting at once.
+pub(crate) const MAX_CALLS: usize = 1024;
+/// How long the end of the process waits for stopped calls to clean up.
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(5);
+
+/// The runtime, the catalog, the workspace, and the calls in progress.
+pub struct Host {
+    /// What the command line decided.
+    pub options: Options,
+    /// Runs components.
+    pub runtime: Arc<Runtime>,
+    pub(crate) catalog: watch::Sender<Arc<Catalog>>,
+    pub(crate) audit: Audit,
+    /// Everything that outlives a request, the two tables below included.
+    pub(crate) leases: LeaseTables,
+    pub(crate) jobs: Arc<Leases<Job>>,
+    pub(crate) running: Arc<Leases<RunningCall>>,
+    pub(crate) approvals: Approvals,
+    /// Each call holds a permit to its very end.
+    pub(crate) calls: Arc<Semaphore>,
+    /// Changes whenever a call starts or ends.
+    pub(crate) activity: watch::Sender<()>,
+    /// Cancelled when the process begins to end.
+    pub stopping: CancellationToken,
+    /// Each client's profile.
+    pub(crate) clients: Mutex<HashMap<ClientId, Option<String>>>,
+    pub(crate) reloader: Reloader,
+    workspace: OnceLock<Workspace>,
+    enforced_ceilings: AtomicUsize,
+}
+
+/// At the start there is no last good version, so any fault is final.
+fn first_registry(options: &Options) -> Result<(registries::Files, Registry), String> {
+    let bytes = options.built_in_registry.as_bytes();
+    let built_in = Document::parse("the built-in registry", bytes, Role::Registry)
+        .map_err(|error| error.to_string())?;
+    let mut files = registries::Files::new(built_in, &options.locations);
+    let (registry, fault) = files.load(|_| Ok(()));
+    fault.map_or(Ok((files, registry)), Err)
+}
+
+fn load_built_in(runtime: &Arc<Runtime>, built_in: &BuiltIn) -> Result<Arc<Loaded>, StartError> {
+    let manifest = Manifest::parse(built_in.manifest)
+        .map_err(|fault| StartError(format!("plugin {}: {fault}", built_in.name)))?;
+    Ok(Loaded::component(runtime, built_in.plugin().into(), manifest))
+}
+
+impl Host {
+    /// Reads the registry and settles an interrupted commit. It compiles nothing.
+    pub fn open(options: Options) -> Result<Arc<Self>, StartError> {
+        let (locations, leases) = (&options.locations, LeaseTables::default());
+        let (config_directory, state_directory) = (&locations.config, &locations.state);
+        let setup = Setup { config_directory, state_directory, leases: &leases };
+        let runtime = Runtime::new(CAPABILITIES, &setup, locations.cache.clone());
+        let load = |built_in| load_built_in(&runtime, built_in);
+        // Each takes a few milliseconds, which is most of the start.
+        let (registry, built_ins) = std::thread::scope(|scope| {
+            let built_ins = scope.spawn(|| options.built_ins.iter().map(load).collect());
+            (first_registry(&options), built_ins.join())
+        });
+        let (files, registry) = registry.map_err(StartError)?;
+        let built_ins: Result<_, _> =
+            built_ins.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let catalog = Catalog {
+            registry: registry.into(),
+            registry_fault: None,
+            built_ins: built_ins?,
+            custom: Vec::new(),
+            plugin_links: Listing::of(&locations.tools).links,
+            places: OnceLock::new(),
+            offers: Mutex::default(),
+        };
+        if let Err(error) = ChangeStore::recover(&locations.state) {
+            tracing::warn!("{error}");
+        }
+        let host = Self {
+            runtime,
+            catalog: watch::Sender::new(catalog.into()),
+            audit: Audit::new(&locations.state),
+            jobs: leases.table(),
+            running: leases.table(),
+            leases,
+            approvals: Approvals::default(),
+            calls: Semaphore::new(MAX_CALLS).into(),
+            activity: watch::Sender::default(),
+            stopping: CancellationToken::new(),
+            clients: Mutex::default(),
+            reloader: Reloader::new(files, locations),
+            workspace: OnceLock::new(),
+            enforced_ceilings: AtomicUsize::new(0),
+            options,
+        };
+        if host.options.workspace.is_some() {
+            host.fix_workspace(None).map_err(StartError)?;
+        }
+        Ok(host.into())
+    }
+
+    /// The plugins and the registry as they are now.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.borrow().clone()
+    }
+
+    /// Gives each later catalog.
+    pub fn catalogs(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.catalog.subscribe()
+    }
+
+    /// The workspace, if a call has fixed it yet.
+    pub fn workspace(&self) -> Option<&Workspace> {
+        self.workspace.get()
+    }
+
+    /// The workspace. If there is none yet, it becomes the client's `root`, else the current directory.
+    pub fn fix_workspace(&self, root: Option<PathBuf>) -> Result<&Workspace, String> {
+        if let Some(workspace) = self.workspace.get() {
+            return Ok(workspace);
+        }
+        let chosen = Workspace::choose(&self.options, root)?;
+        Ok(self.workspace.get_or_init(|| chosen))
+    }
+
+    /// The workspace's ceilings. If they have just tightened, leases are held to them too.
+    pub(crate) fn ceilings(&self, workspace: &Workspace) -> Result<Arc<[Document]>, String> {
+        let ceilings = workspace.ceilings()?;
+        if self.enforced_ceilings.fetch_max(ceilings.len(), Ordering::Relaxed) < ceilings.len() {
+            self.review_leases(false);
+        }
+        Ok(ceilings)
+    }
+
+    /// Ends the calls, shells, connections and other leases whose grant no longer holds.
+    /// `are_rules_same` says that only the plugins have changed.
+    pub(crate) fn review_leases(&self, are_rules_same: bool) {
+        let (Some(workspace), catalog) = (self.workspace(), self.catalog()) else { return };
+        let places = catalog.places(&self.options.locations, workspace);
+        let (ceilings, clients) = (workspace.ceilings(), lock(&self.clients).clone());
+        let rules = |client: &ClientId, tool: &str| {
+            let ceilings = ceilings.as_ref().ok()?;
+            let offer = catalog.offer(clients.get(client)?.as_deref()).ok()?;
+            let tool = offer.find(tool).filter(|tool| tool.denial(ceilings).is_none())?;
+            Some(tool.rules(places, ceilings))
+        };
+        self.leases.review(&|client, tool| match rules(client, tool) {
+            Some(rules) => ToolNow::Granted(rules),
+            None if are_rules_same && !catalog.knows(tool) => ToolNow::Unloaded,
+            None => ToolNow::Withdrawn,
+        });
+    }
+
+    /// Stops every call and job, waits for them to clean up, and ends every host object.
+    pub async fn shut_down(&self) {
+        self.stopping.cancel();
+        drop(tokio::time::timeout(SHUTDOWN_WAIT, self.calls.acquire_many(MAX_CALLS as u32)).await);
+        drop(tokio::task::spawn_blocking(toolcell_fs::end_commits).await);
+        self.runtime.shut_down().await;
+    }
+}

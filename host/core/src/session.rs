@@ -1,0 +1,182 @@
+//! One client's use of the host.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+use toolcell_fs::{Authorship, ClientKind, Interrupt, Transaction};
+use toolcell_lease::{ClientId, Owner, lock};
+use toolcell_policy::{Approval, did_you_mean};
+use toolcell_runtime::Progress;
+
+use crate::{
+    Answer, Host, Object, Offer, Offered, Question, Reply, StartError, Workspace, toolbox,
+};
+
+/// The other end of one call: an MCP request or the command line.
+pub trait Caller: Sync {
+    /// Whether the process lives on after this call, so that jobs and saved output can be collected.
+    fn can_come_back(&self) -> bool;
+
+    /// The client's first root, if it offers roots.
+    fn root(&self) -> impl Future<Output = Option<PathBuf>> + Send;
+
+    /// Passes on a progress report.
+    fn progress(&self, progress: Progress) -> impl Future<Output = ()> + Send;
+
+    /// Asks the person behind the caller whether a tool may run.
+    fn ask(&self, question: &Question) -> impl Future<Output = Answer> + Send;
+
+    /// Completes when the caller gives up.
+    fn cancelled(&self) -> impl Future<Output = ()> + Send;
+}
+
+/// A client, with the profile that it is held to.
+#[derive(Clone)]
+pub struct ClientSession {
+    /// The process's shared state.
+    pub host: Arc<Host>,
+    pub(crate) client: ClientId,
+    pub(crate) author: Arc<toolcell_fs::Client>,
+    profile: Option<String>,
+}
+
+/// A tool as clients are told of it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Listing {
+    /// Its name.
+    pub name: String,
+    /// What it does.
+    pub description: String,
+    /// What it takes.
+    pub arguments: Object,
+    /// Whether its grant lets it change nothing.
+    pub only_reads: bool,
+    /// Whether its grant reaches beyond this machine.
+    pub is_open_world: bool,
+}
+
+impl Offered {
+    /// The tool as clients are told of it.
+    pub fn listing(&self) -> Listing {
+        Listing {
+            name: self.spec.name.clone(),
+            description: self.spec.description.clone(),
+            arguments: self.shown_arguments(),
+            only_reads: self.grant.only_reads(),
+            is_open_world: self.grant.is_open_world(),
+        }
+    }
+}
+
+impl Offer {
+    /// Any tool that can be called, `toolbox` too.
+    pub fn listing(&self, name: &str) -> Option<Listing> {
+        if name == toolbox::NAME {
+            Some(toolbox::listing(self))
+        } else {
+            self.find(name).map(|tool| tool.listing())
+        }
+    }
+
+    /// What `tools/list` holds.
+    pub fn listed(&self) -> Vec<Listing> {
+        let listed = self.tools.iter().filter(|tool| tool.is_listed).map(|tool| tool.listing());
+        listed.chain([toolbox::listing(self)]).collect()
+    }
+}
+
+impl ClientSession {
+    /// Checks the profile, and registers the client under it. `client` is its name in the audit trail.
+    pub async fn open(
+        host: &Arc<Host>,
+        client: &str,
+        kind: ClientKind,
+        profile: Option<&str>,
+    ) -> Result<Self, StartError> {
+        let offer = host.catalog().offer(profile).map_err(StartError)?;
+        for name in offer.profile.additions.iter().filter(|name| !host.catalog().knows(name)) {
+            let catalog = host.load_custom(|catalog| catalog.knows(name)).await;
+            if !catalog.knows(name) {
+                let (spec, hint) = (&offer.profile.spec, did_you_mean(name, catalog.tool_names()));
+                return Err(StartError(format!(
+                    "the profile \"{spec}\" adds `{name}`, which is no tool.{hint}"
+                )));
+            }
+        }
+        let session = Self {
+            host: host.clone(),
+            author: toolcell_fs::Client::new(kind, host.options.session_id != "default").into(),
+            client: ClientId(client.into()),
+            profile: profile.map(str::to_owned),
+        };
+        lock(&host.clients).insert(session.client.clone(), session.profile.clone());
+        Ok(session)
+    }
+
+    /// Ends all that is this client's: its approvals and its leases, running calls included.
+    pub fn close(&self) {
+        lock(&self.host.clients).remove(&self.client);
+        self.host.approvals.forget(&self.client);
+        self.host.leases.release(&self.client);
+    }
+
+    /// Takes the name that the client gives for itself, under which its changes are listed.
+    pub fn introduce(&self, product: impl FnOnce() -> Option<String>) {
+        self.author.introduce(product);
+    }
+
+    pub(crate) fn owner(&self) -> Owner {
+        Owner::from(&self.client)
+    }
+
+    /// The files as `tool` sees them, for what the host serves without a call. None if the tool is not
+    /// offered or needs approval. Clients ask as they start, so this does not fix the workspace.
+    pub fn files_of(
+        &self,
+        tool: &str,
+        root: Option<PathBuf>,
+    ) -> Result<Option<Transaction>, String> {
+        let (host, catalog) = (&self.host, self.host.catalog());
+        let likely;
+        let workspace = match host.workspace() {
+            Some(fixed) => fixed,
+            None => {
+                likely = Workspace::choose(&host.options, root)?;
+                &likely
+            }
+        };
+        let grant = self.offer()?.find(tool).and_then(|tool| tool.grant_in(workspace));
+        Ok(grant.filter(|grant| grant.approval().0 == Approval::Auto).map(|grant| {
+            let places = host.options.locations.places(&workspace.path, &catalog.plugin_links);
+            let rules = toolcell_fs::rules(grant.into(), places.into()).into();
+            let author = Authorship { client: self.author.clone(), call: String::new() };
+            Transaction::new(rules, workspace.store.clone(), author, Interrupt::default())
+        }))
+    }
+
+    /// The profile as it was asked for; none for the registry's default.
+    pub fn profile(&self) -> Option<&str> {
+        self.profile.as_deref()
+    }
+
+    /// The tools that this client has now.
+    pub fn offer(&self) -> Result<Arc<Offer>, String> {
+        self.host.catalog().offer(self.profile())
+    }
+
+    /// Calls a tool, `toolbox` too. Every failure is a reply.
+    pub async fn call(
+        &self,
+        tool: &str,
+        arguments: Map<String, Value>,
+        caller: &impl Caller,
+    ) -> Reply {
+        let reply = match tool {
+            // Unboxed, it would swell the task of every other call, which is copied several times.
+            toolbox::NAME => Box::pin(toolbox::call(self, arguments, caller)).await,
+            _ => self.dispatch(tool, arguments, caller).await,
+        };
+        reply.unwrap_or_else(|failure| *failure)
+    }
+}

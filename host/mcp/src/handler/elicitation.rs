@@ -1,0 +1,118 @@
+//! Puts an approval question to a client's user.
+//!
+//! In the handshake era the server sends a request and waits. In the stateless one the question is the
+//! call's result, and the client repeats the call with the answer and the `requestState` it was given.
+
+use std::sync::OnceLock;
+
+use rmcp::model::{
+    CallToolRequestParams, CancelledNotificationParam, ClientResult, ElicitRequest,
+    ElicitRequestParams, ElicitResult, ElicitationAction, InputRequest, InputRequiredResult,
+    RequestId, ServerRequest,
+};
+use rmcp::service::{PeerRequestOptions, RequestContext};
+use rmcp::{ErrorData, Peer, RoleServer};
+use serde_json::{Value, json};
+
+use super::is_stateless;
+use toolcell_core::ANSWER_WAIT;
+use toolcell_core::{Answer, ClientSession, Question};
+
+/// The question's key in `inputRequests` and `inputResponses`.
+const KEY: &str = "approval";
+
+/// One call's side of the exchange.
+pub(super) struct Elicitation {
+    state: Option<String>,
+    response: Option<Value>,
+    /// What the client gets in place of the call's reply.
+    pub instead: OnceLock<Result<InputRequiredResult, ErrorData>>,
+}
+
+impl Elicitation {
+    pub fn of(request: &mut CallToolRequestParams) -> Self {
+        let response = request.input_responses.as_mut().and_then(|responses| responses.remove(KEY));
+        Self { state: request.request_state.take(), response, instead: OnceLock::new() }
+    }
+
+    pub async fn ask(
+        &self,
+        session: &ClientSession,
+        context: &RequestContext<RoleServer>,
+        question: &Question,
+    ) -> Answer {
+        let capability =
+            context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
+        // A client that names no mode has forms.
+        if !capability.is_some_and(|modes| modes.form.is_some() || modes.url.is_none()) {
+            return Answer::Unreachable;
+        }
+        if !is_stateless(context) {
+            return ask_and_wait(&context.peer, question).await.unwrap_or(Answer::No);
+        }
+        if let Some(state) = &self.state {
+            if !session.redeem_ticket(question, state) {
+                let reason = "This requestState is not for this call, or is used up or expired. Call again without it.";
+                self.instead.get_or_init(|| Err(ErrorData::invalid_params(reason, None)));
+                return Answer::No;
+            }
+            if let Some(result) =
+                self.response.clone().and_then(|response| serde_json::from_value(response).ok())
+            {
+                return answer(&result);
+            }
+        }
+        let requests = [(KEY.to_owned(), InputRequest::Elicitation(request(question)))].into();
+        self.instead.get_or_init(|| {
+            Ok(InputRequiredResult::new(Some(requests), Some(session.issue_ticket(question))))
+        });
+        Answer::Later
+    }
+}
+
+/// The form has a field so that a client which accepts empty forms by itself still asks.
+fn request(question: &Question) -> ElicitRequest {
+    let form = json!({
+        "type": "object",
+        "properties": { "approve": { "type": "boolean", "title": "Approve" } },
+        "required": ["approve"],
+    });
+    ElicitRequest::new(ElicitRequestParams::FormElicitationParams {
+        meta: None,
+        message: question.text.clone(),
+        requested_schema: serde_json::from_value(form).expect("the form is a valid schema"),
+    })
+}
+
+fn answer(result: &ElicitResult) -> Answer {
+    let is_ticked = result.content.as_ref().is_some_and(|content| content["approve"] == true);
+    if result.action == ElicitationAction::Accept && is_ticked { Answer::Yes } else { Answer::No }
+}
+
+async fn ask_and_wait(peer: &Peer<RoleServer>, question: &Question) -> Option<Answer> {
+    let request = ServerRequest::ElicitRequest(request(question));
+    let sent = peer
+        .send_cancellable_request(request, PeerRequestOptions::with_timeout(ANSWER_WAIT))
+        .await
+        .ok()?;
+    let mut open = Withdraw(Some((peer.clone(), sent.id.clone())));
+    let result = sent.await_response().await;
+    open.0 = None;
+    match result.ok()? {
+        ClientResult::ElicitResult(result) => Some(answer(&result)),
+        _ => None,
+    }
+}
+
+/// Takes a question off the user's screen if its call is cancelled.
+struct Withdraw(Option<(Peer<RoleServer>, RequestId)>);
+
+impl Drop for Withdraw {
+    fn drop(&mut self) {
+        if let Some((peer, id)) = self.0.take() {
+            tokio::spawn(async move {
+                peer.notify_cancelled(CancelledNotificationParam::new(Some(id), None)).await
+            });
+        }
+    }
+}
