@@ -14,6 +14,7 @@ mod gate;
 mod grants;
 mod jobs;
 mod limits;
+mod no_tool_logic;
 mod pipes;
 mod pool;
 mod protocol;

@@ -42,8 +42,7 @@ fn build() -> Result<()> {
     for name in &names {
         let module = modules.join(format!("toolcell_plugin_{}.wasm", name.replace('-', "_")));
         let component = wasm_build::componentize(&module)?;
-        let digest: String =
-            Sha256::digest(&component).iter().map(|byte| format!("{byte:02x}")).collect();
+        let digest = hex::encode(Sha256::digest(&component));
         let file = out.join(format!("{name}.wasm"));
         fs::write(&file, component)?;
         // A new plugin has no snapshot until `scripts/manifests` has run this binary.
@@ -100,7 +99,11 @@ fn plugin_names(root: &Path) -> Result<Vec<String>> {
 
 /// Runs a nested cargo, and gives the directory that holds the core modules.
 fn compile(root: &Path, out: &Path, names: &[String]) -> Result<PathBuf> {
-    let rustc = wasm_build::find_rustc(|news| println!("cargo::warning={news}"))?;
+    let rustc = wasm_build::find_rustc(|toolchain| {
+        // A build script has nobody to ask.
+        println!("cargo::warning=rustc lacks {}: installing {toolchain}", wasm_build::TARGET);
+        Ok(())
+    })?;
     // The tests build plugins too, under a temporary HOME.
     println!("cargo::rustc-env=TOOLCELL_BUILT_WITH_RUSTC={}", rustc.display());
     // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out, and differs between check and test.

@@ -1,5 +1,6 @@
 //! `check`, `explain`, and installing and removing plugins.
 
+mod json;
 mod succession;
 
 use serde_json::json;
@@ -155,4 +156,16 @@ fn remove_takes_a_profiles_grants_too_and_keeps_comments() {
     assert_has(&sandbox.run(&["plugin", "remove", "linter"]).ok(), &["Kept"]);
     assert_eq!(sandbox.text(REGISTRY), "version = 1\n# about all this\n");
     assert_has(&sandbox.run(&["check"]).ok(), &["0 errors, 0 warnings"]);
+}
+
+#[test]
+fn every_command_that_edits_the_registry_refuses_one_that_is_read_only() {
+    let sandbox = Sandbox::new();
+    sandbox.registry("").write("linter.wasm", asking("1.0.0", json!({})));
+    crate::harness::succeed(sandbox.program("chmod").args(["a-w", REGISTRY]));
+    for words in [&["plugin", "install", "linter.wasm", "-y"][..], &["allow", "env", "A"]] {
+        assert_has(&sandbox.run(words).err(), &["registry.toml is read-only"]);
+    }
+    assert_eq!(sandbox.text(REGISTRY), "version = 1\n");
+    assert!(!sandbox.exists("../toolcell/tools/linter.wasm"));
 }

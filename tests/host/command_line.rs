@@ -18,10 +18,16 @@ fn flags_come_from_the_schema() {
     });
     let tool = json!({ "name": "echo", "description": "Echoes.", "input_schema": { "properties": properties, "required": ["text"] } });
     sandbox.plugin("echo", &echo("1.0.0", json!([tool])));
-    let cases: [(&[&str], Value); 8] = [
+    let cases: [(&[&str], Value); 14] = [
         (&["5", "--max-count", "5"], json!({ "text": "5", "max_count": 5 })),
         (&["--all", "x", "--max_count=-1"], json!({ "text": "x", "all": true, "max_count": -1 })),
         (&["--text", "--fast", "--all", "false"], json!({ "text": "--fast", "all": false })),
+        (&["->x", "--all", "no"], json!({ "text": "->x", "all": false })),
+        (&["--all", "false", "-5"], json!({ "text": "-5", "all": false })),
+        (&["--all", "--", "no"], json!({ "text": "no", "all": true })),
+        (&["--all=false", "yes"], json!({ "text": "yes", "all": false })),
+        (&["--text", "--", "--args", "-h"], json!({ "text": "--", "args": ["-h"] })),
+        (&["--text", "", "--max-count", "-2"], json!({ "text": "", "max_count": -2 })),
         (&["--", "--profile"], json!({ "text": "--profile" })),
         (
             &["x", "--args", "a b", "--args", "[\"c\"]"],
@@ -53,11 +59,32 @@ fn flags_come_from_the_schema() {
 }
 
 #[test]
+fn a_list_takes_every_word_without_a_flag_in_order_whatever_its_neighbours_are_called() {
+    let sandbox = Sandbox::new();
+    let text = json!({ "type": "string" });
+    let properties = json!({
+        "items": { "type": "array", "items": text }, "help": text, "input": text, "first": text,
+    });
+    let tool = json!({ "name": "echo", "input_schema": { "properties": properties } });
+    sandbox.plugin("echo", &echo("1.0.0", json!([tool])));
+    let words = "call echo a b --items c d --first x --input {\"help\":\"y\"} -- -e";
+    let text = sandbox.run(&words.split(' ').collect::<Vec<_>>()).ok();
+    let expected = json!({ "items": ["a", "b", "c", "d", "-e"], "first": "x", "help": "y" });
+    assert_eq!(serde_json::from_str::<Value>(&text).unwrap(), expected);
+}
+
+#[test]
 fn exit_codes_tell_errors_from_usage() {
     let sandbox = Sandbox::new();
     sandbox.write("file", "text");
-    let cases: [(&[&str], i32, &str); 9] = [
+    let cases: [(&[&str], i32, &str); 15] = [
         (&["call", "read", "file"], 0, "text"),
+        (&["call", "read", "--path", "file"], 0, "text"),
+        (&["call", "multiread", "file", "--encodin=x", "file"], 2, "no flag --encodin."),
+        (&["call", "read", "--limt", "1", "file"], 2, "Did you mean `--limit`?"),
+        (&["call", "read", "file", "--limit"], 2, "--limit <VALUE> needs a value"),
+        (&["call", "read", "file", "--file-path", "file"], 2, "--file-path is given twice"),
+        (&["call", "read", "file", "-h"], 0, "Usage: toolcell call read FILE_PATH"),
         (&["call", "read", "missing"], 1, "missing does not exist"),
         (&["call", "read"], 2, "`file_path` is required"),
         (&["call", "read", "file", "--limt", "1"], 2, "Did you mean `--limit`?"),

@@ -131,3 +131,36 @@ fn a_dry_run_shows_no_value_but_ours() {
         assert!(!shown.contains("hunter2") && !shown.contains("other"), "{shown}");
     }
 }
+
+#[test]
+fn added_directories_reach_the_server_that_the_entry_starts() {
+    let sandbox = Sandbox::warm();
+    sandbox.write("../one/a", "first").write("../two/a", "second");
+    let can_read = |file: &str| {
+        let words: Vec<String> = serde_json::from_value(arguments(&sandbox, CURSOR)).unwrap();
+        let mut server = sandbox.command(&[]);
+        server.args(words).current_dir(sandbox.write("../far/away/x", "").path("../far/away"));
+        let mut client = crate::harness::Client::connect(server);
+        !client.call("read", json!({ "file_path": sandbox.path(file) })).is_error
+    };
+    install(&sandbox, &["cursor", "--add-dir", "../one"]).ok();
+    assert!(can_read("../one/a") && !can_read("../two/a"));
+    install(&sandbox, &["cursor", "--add-dir", "../two"]).ok();
+    assert!(can_read("../one/a") && can_read("../two/a"));
+    assert_has(&install(&sandbox, &["cursor", "--add-dir", "../two"]).ok(), &["already"]);
+    install(&sandbox, &["cursor", "--unset", "add-dir=../one"]).ok();
+    assert!(!can_read("../one/a") && can_read("../two/a"));
+    assert_has(&install(&sandbox, &["cursor", "--add-dir", "absent"]).err(), &["not a directory"]);
+    std::fs::remove_dir_all(sandbox.path("../two")).unwrap();
+    assert_has(&sandbox.run(&["doctor"]).err(), &["not a directory", "--unset add-dir="]);
+}
+
+#[test]
+fn an_entry_can_hold_every_global_flag() {
+    let sandbox = Sandbox::new();
+    let help = sandbox.run(&["doctor", "-h"]).ok();
+    let (_, flags) = help.split_once("Options of every command").unwrap();
+    let flags = flags.lines().filter_map(|line| line.trim().strip_prefix("--")?.split(' ').next());
+    let expected = format!("one of {}, TOOLCELL_HOME", flags.collect::<Vec<_>>().join(", "));
+    assert_has(&install(&sandbox, &["cursor", "--unset", "roof"]).err(), &[&expected]);
+}

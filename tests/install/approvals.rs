@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{CODEX, install, parsed};
+use super::{BINARY, CODEX, install, parsed};
 use crate::harness::plugins::constant;
-use crate::harness::{Sandbox, assert_has};
+use crate::harness::{Sandbox, assert_has, python, repository, succeed};
 
 const CLAUDE: &str = "../home/.claude/settings.json";
 const REGISTRY: &str = "../toolcell/registry.toml";
@@ -100,4 +100,27 @@ fn the_rules_of_other_clients_are_carried_too() {
         assert!(!can_read(&sandbox, file), "{file}");
     }
     assert!(can_read(&sandbox, "x.f"));
+}
+
+#[test]
+fn check_warns_of_an_absolute_rule_only_where_it_leaves_its_path_open() {
+    let sandbox = Sandbox::new();
+    let deny = [("Read", "work/vault/**"), ("Edit", "work/*.lock"), ("Read", "other/vault")]
+        .map(|(tool, path)| format!("{tool}(/{}/{path})", sandbox.root.display()));
+    sandbox.write(CLAUDE, json!({ "permissions": { "deny": deny } }).to_string());
+    install(&sandbox, &APPROVE).ok();
+    assert_has(&sandbox.run(&["check"]).ok(), &["0 errors, 0 warnings"]);
+    let elsewhere = sandbox.write("../other/x", "").run(&["check", "--workspace", "../other"]).ok();
+    assert_has(&elsewhere, &["other/vault\" (", "matches nothing", "1 warnings"]);
+}
+
+#[test]
+fn a_person_who_declines_the_rules_gets_no_approvals() {
+    let sandbox = Sandbox::new();
+    sandbox.write(CLAUDE, r#"{"permissions": {"deny": ["Read(*.a)"]}}"#);
+    let mut terminal = sandbox.program(python());
+    terminal.arg(repository().join("tests/clients/terminal.py"));
+    let screen = succeed(terminal.args(["n", BINARY, "install", "--no-compile"]).args(APPROVE));
+    assert_has(&screen, &["Add them?", "Nothing is approved", "exit 0"]);
+    assert!(approved(&sandbox).is_null() && !sandbox.exists(REGISTRY));
 }

@@ -1,36 +1,24 @@
 //! Reads the command line, and corrects what the argument parser would do by itself.
+//!
+//! Global flags are moved by hand before clap sees them. A tool's flags are known only once the global
+//! ones have chosen the registry and the plugins, and clap cannot skip flags that it does not know.
 
 use std::ffi::OsString;
 
 use clap::error::{ContextKind, ContextValue};
-use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use clap::{CommandFactory, FromArgMatches};
+use toolcell_admin::clients::ServerOption;
 
-use crate::commands::call::global_flags;
 use crate::terminal::complain;
 use crate::{Cli, globals};
 
-/// The flags that may be given more than once.
-pub const REPEATED: [&str; 2] = ["--ceiling", "--add-dir"];
-
-fn matches() -> ArgMatches {
-    let words = hoist_globals(std::env::args_os().collect());
-    let matches = Cli::command().try_get_matches_from(words);
-    matches.unwrap_or_else(|error| without_far_suggestions(error).exit())
-}
-
-/// What the command line or the environment gives for a global flag, as it was written.
-pub fn values_of(flag: &str) -> Vec<OsString> {
-    let (matches, id) = (matches(), flag.trim_start_matches('-').replace('-', "_"));
-    let values = matches.try_get_raw(&id).ok().flatten();
-    values.into_iter().flatten().map(OsString::from).collect()
-}
-
 /// The process's arguments. A mistake in them ends the process with a message.
 pub fn read() -> Cli {
-    let matches = matches();
+    let matches = Cli::command().try_get_matches_from(hoist_globals(std::env::args_os()));
+    let matches = matches.unwrap_or_else(|error| without_far_suggestions(error).exit());
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    cli.globals.note_typed(&matches);
-    for warning in globals::effects::warnings(&matches, &cli.globals.typed) {
+    cli.globals.note_given(&matches);
+    for warning in globals::effects::warnings(&matches, &cli.globals.given) {
         complain(&format!("toolcell: warning: {warning}"));
     }
     cli
@@ -39,17 +27,14 @@ pub fn read() -> Cli {
 /// Moves global flags in front of the command. After `call` all of them move, since what follows a
 /// tool's name is left for the tool. Elsewhere only the repeated ones do, because the parser
 /// would let those after the command replace those before it.
-fn hoist_globals(words: Vec<OsString>) -> Vec<OsString> {
-    let (globals, mut rest) = (global_flags(), words.into_iter());
+fn hoist_globals(mut rest: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let (mut front, mut back) = (Vec::from_iter(rest.next()), Vec::<OsString>::new());
     while let Some(word) = rest.next() {
         let text = word.to_string_lossy().into_owned();
-        let name = text.split('=').next().unwrap_or_default();
-        let moves =
-            REPEATED.contains(&name) || back.first().is_none_or(|command| command == "call");
-        match globals.iter().find(|(flag, _)| moves && flag == name) {
-            Some((_, takes_value)) => {
-                let value = (*takes_value && name == text).then(|| rest.next());
+        let moves_all = back.first().is_none_or(|command| command == "call");
+        match ServerOption::of(&text).filter(|option| moves_all || option.repeats) {
+            Some(option) => {
+                let value = (option.takes_value && option.name == text).then(|| rest.next());
                 // A flag that lacks its value must not take the command for one.
                 let side = if value == Some(None) { &mut back } else { &mut front };
                 side.push(word);

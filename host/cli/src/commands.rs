@@ -13,5 +13,11 @@ pub mod serve;
 pub mod token;
 pub mod tools;
 
+use std::process::ExitCode;
+
 /// How a command ends. An error is shown, and makes the exit code 1, or 2 if it is a `Usage`.
-pub type Exit = anyhow::Result<std::process::ExitCode>;
+pub type Exit = anyhow::Result<ExitCode>;
+
+fn exit_code(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

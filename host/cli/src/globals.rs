@@ -7,9 +7,12 @@ use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::parser::ValueSource;
-use clap::{ArgMatches, Args};
+use clap::{ArgMatches, Args, FromArgMatches};
 use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
-use toolcell_core::{BuiltIn, ClientKind, ClientSession, Host, Locations, Options, Page};
+use toolcell_admin::clients::ServerOption;
+use toolcell_admin::install::Given;
+use toolcell_admin::{Installation, Setup};
+use toolcell_core::{BuiltIn, ClientSession, Locations, Options, Page};
 
 pub static BUILT_INS: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
 static MANUAL: &[Page] = include!(concat!(env!("OUT_DIR"), "/manual.rs"));
@@ -45,19 +48,24 @@ pub struct Globals {
     /// Also give results as JSON, for programs
     #[arg(long, global = true)]
     pub structured: bool,
-    /// The flags that stand on the command line, without their dashes.
+    /// The values that the command line and the environment give to these flags.
     #[arg(skip)]
-    pub typed: Vec<String>,
+    pub given: Vec<Given>,
 }
 
 impl Globals {
-    /// Records which flags were typed, as opposed to being defaults or coming from the environment.
-    pub fn note_typed(&mut self, matches: &ArgMatches) {
-        let flags = Self::augment_args(clap::Command::new(""));
-        let typed = flags.get_arguments().filter(|flag| {
-            matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
-        });
-        self.typed = typed.filter_map(|flag| flag.get_long().map(str::to_owned)).collect();
+    /// Records each value that is not a default, as it was written.
+    pub fn note_given(&mut self, matches: &ArgMatches) {
+        for option in ServerOption::ALL {
+            let id = option.name.trim_start_matches('-').replace('-', "_");
+            let is_typed = match matches.value_source(&id) {
+                Some(ValueSource::CommandLine) => true,
+                Some(ValueSource::EnvVariable) => false,
+                _ => continue,
+            };
+            let values = matches.get_raw(&id).into_iter().flatten();
+            self.given.extend(values.map(|value| Given { option, value: value.into(), is_typed }));
+        }
     }
 
     /// Where the host's own files are.
@@ -66,7 +74,7 @@ impl Globals {
     }
 
     /// Where they are for a given value of `TOOLCELL_HOME`.
-    pub fn locations_under(&self, own: Option<OsString>) -> Result<Locations> {
+    fn locations_under(&self, own: Option<OsString>) -> Result<Locations> {
         let usual = choose_native_strategy().ok().map(|base| {
             let state = base.state_dir().map(|state| state.join("toolcell"));
             let state = state.unwrap_or_else(|| base.data_dir().join("toolcell/state"));
@@ -95,12 +103,16 @@ impl Globals {
 
     /// Opens the host, for one client under the chosen profile.
     pub async fn session(&self, client: &str) -> Result<ClientSession> {
-        self.session_at(self.locations()?, client).await
+        Ok(self.setup(self.locations()?).open(client).await?)
     }
 
-    /// The same, with the host's own files elsewhere.
-    pub async fn session_at(&self, locations: Locations, client: &str) -> Result<ClientSession> {
-        let host = Host::open(Options {
+    /// This toolcell, for the commands that compare it with what clients would start.
+    pub fn installation(&self) -> Result<Installation> {
+        Ok(Installation { own: self.setup(self.locations()?), read_options })
+    }
+
+    fn setup(&self, locations: Locations) -> Setup {
+        let options = Options {
             locations,
             workspace: self.workspace.clone(),
             session_id: self.session_id.clone(),
@@ -109,10 +121,23 @@ impl Globals {
             built_in_registry: BUILT_IN_REGISTRY,
             manual: MANUAL,
             structured: self.structured,
-        })?;
-        let kind = if client == "stdio" { ClientKind::Stdio } else { ClientKind::CommandLine };
-        Ok(ClientSession::open(&host, client, kind, self.profile.as_deref()).await?)
+        };
+        Setup { options, profile: self.profile.clone() }
     }
+}
+
+/// Reads the options in a client's entry as the server that it starts would.
+fn read_options(words: Vec<String>, home: Option<&str>) -> toolcell_admin::Result<Setup> {
+    let command = Globals::augment_args(clap::Command::new("toolcell").no_binary_name(true));
+    let globals = command.try_get_matches_from(words).and_then(|it| Globals::from_arg_matches(&it));
+    let globals = globals.map_err(|error| {
+        // The lines after the first are about how to use this process's own command line.
+        let message = error.to_string();
+        toolcell_admin::Error::Usage(message.lines().next().unwrap_or_default().to_owned())
+    })?;
+    let locations = globals.locations_under(home.map(Into::into));
+    Ok(globals
+        .setup(locations.map_err(|error| toolcell_admin::Error::Usage(format!("{error:#}")))?))
 }
 
 /// An `--add-dir` as a registry would spell it.

@@ -1,11 +1,9 @@
 //! The `toolcell` binary.
 
-mod clients;
 mod command_line;
 mod commands;
 mod globals;
 mod os;
-mod risks;
 mod terminal;
 mod wasm_build;
 
@@ -114,6 +112,8 @@ fn run(Cli { serve, globals, command }: Cli) -> ExitCode {
     });
     outcome.unwrap_or_else(|error| {
         terminal::complain(&format!("toolcell: {error:#}"));
-        ExitCode::from(if error.is::<terminal::Usage>() { 2 } else { 1 })
+        let is_usage = error.is::<terminal::Usage>()
+            || matches!(error.downcast_ref(), Some(toolcell_admin::Error::Usage(_)));
+        ExitCode::from(if is_usage { 2 } else { 1 })
     })
 }

@@ -21,6 +21,17 @@ pub fn say(text: &str) -> bool {
     writeln!(io::stdout(), "{text}").is_ok()
 }
 
+/// Writes lines whose text may be a stranger's, each after `prefix`.
+pub fn say_lines(prefix: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) {
+    lines.into_iter().all(|line| say(&format!("{prefix}{}", harmless(line.as_ref()))));
+}
+
+/// Writes a value to standard output as JSON.
+pub fn say_json(value: &impl serde::Serialize) -> serde_json::Result<()> {
+    say(&serde_json::to_string_pretty(value)?);
+    Ok(())
+}
+
 /// Writes a line to standard error.
 pub fn complain(text: &str) {
     // There is nowhere else to report that this failed.
@@ -44,6 +55,17 @@ pub fn confirm(question: &str) -> Option<bool> {
     let mut answer = String::new();
     keyboard.read_line(&mut answer).ok()?;
     Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Asks before something is installed, unless `--yes` has answered. Only a yes is a success.
+pub fn agree_to_install(question: &str, yes: bool) -> Result<(), &'static str> {
+    match yes.then_some(true).or_else(|| confirm(question)) {
+        Some(true) => Ok(()),
+        Some(false) => Err("nothing was installed"),
+        None => Err(
+            "nothing was installed: there is no terminal to ask at. Pass --yes to accept the above",
+        ),
+    }
 }
 
 /// Sends the log to standard error. `TOOLCELL_LOG` is `error`, `warn` (the default), `info` or `debug`.

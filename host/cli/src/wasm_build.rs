@@ -11,8 +11,9 @@ const RUSTFLAGS: [&str; 2] = ["-Ctarget-feature=+simd128", "-Clink-arg=--initial
 /// The nearest release for which conda-forge has the wasm standard library.
 const CONDA_RUST: &str = "1.96.0";
 
-/// A `rustc` that has the wasm target. `tell` is told if one has to be downloaded.
-pub fn find_rustc(tell: impl Fn(&str)) -> Result<PathBuf, String> {
+/// A `rustc` that has the wasm target. If one has to be downloaded, `agree` is first told which and
+/// where to, and may refuse with its reason.
+pub fn find_rustc(agree: impl FnOnce(&str) -> Result<(), String>) -> Result<PathBuf, String> {
     if let Some(named) = env::var_os("TOOLCELL_WASM_RUSTC").map(PathBuf::from) {
         let fault =
             format!("TOOLCELL_WASM_RUSTC is {}, which is no rustc with {TARGET}", named.display());
@@ -22,7 +23,7 @@ pub fn find_rustc(tell: impl Fn(&str)) -> Result<PathBuf, String> {
     if has_target(&active) {
         return Ok(active);
     }
-    from_conda_forge(tell).map_err(|cause| {
+    from_conda_forge(agree).map_err(|cause| {
         format!("plugins need Rust's {TARGET} target{cause}. Run: rustup target add {TARGET}")
     })
 }
@@ -33,26 +34,28 @@ fn has_target(rustc: &Path) -> bool {
 }
 
 /// The error is a clause that gives the cause, or nothing if this route is not open at all.
-fn from_conda_forge(tell: impl Fn(&str)) -> Result<PathBuf, String> {
+fn from_conda_forge(agree: impl FnOnce(&str) -> Result<(), String>) -> Result<PathBuf, String> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
     let cache = cache.ok_or_else(String::new)?.join("toolcell");
     let prefix = cache.join(format!("rust-{CONDA_RUST}-wasm"));
     let rustc = prefix.join("bin/rustc");
+    if !has_target(&rustc) {
+        let is_offline = env::var("CARGO_NET_OFFLINE").is_ok_and(|value| value == "true");
+        if is_offline || Command::new("micromamba").arg("--version").output().is_err() {
+            return Err(String::new());
+        }
+        agree(&format!("Rust {CONDA_RUST} from conda-forge in {}", prefix.display()))
+            .map_err(|reason| format!(", and {reason}"))?;
+    }
     // Another build may be half-way through making it.
     let lock = fs::create_dir_all(&cache).and_then(|()| File::create(cache.join("rust.lock")));
-    let _lock = lock.and_then(|file| file.lock().map(|()| file));
+    let lock = lock.and_then(|file| file.lock().map(|()| file));
     if has_target(&rustc) {
         return Ok(rustc);
     }
-    let is_offline = env::var("CARGO_NET_OFFLINE").is_ok_and(|value| value == "true");
-    if is_offline || Command::new("micromamba").arg("--version").output().is_err() {
-        return Err(String::new());
-    }
-    tell(&format!(
-        "rustc lacks {TARGET}: installing Rust {CONDA_RUST} from conda-forge in {}",
-        prefix.display()
-    ));
+    let _lock =
+        lock.map_err(|error| format!(", and {} cannot be locked ({error})", cache.display()))?;
     let system = if cfg!(target_os = "macos") { "apple-darwin" } else { "unknown-linux-gnu" };
     let packages = [
         "rust".to_owned(),

@@ -1,6 +1,7 @@
 //! `toolcell call`.
 
-pub mod flags;
+mod arguments;
+pub mod help;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -23,14 +24,6 @@ pub struct Call {
     words: Vec<String>,
 }
 
-/// The long names of the global flags, each with whether it takes a value.
-pub fn global_flags() -> Vec<(String, bool)> {
-    let command = Globals::augment_args(clap::Command::new(""));
-    let flag =
-        |arg: &clap::Arg| Some((format!("--{}", arg.get_long()?), arg.get_action().takes_values()));
-    command.get_arguments().filter_map(flag).collect()
-}
-
 impl Call {
     pub async fn run(self, globals: &Globals) -> Exit {
         let (name, words) =
@@ -38,10 +31,10 @@ impl Call {
         let session = globals.session("cli").await?;
         let (_, offer) = session.catalog_for(name, true).await.map_err(anyhow::Error::msg)?;
         let arguments = match offer.spec(name).zip(offer.listing(name)) {
-            Some((spec, listing)) => match flags::parse(&spec, words).map_err(Usage)? {
+            Some((spec, listing)) => match arguments::parse(&spec, words).map_err(Usage)? {
                 Some(arguments) => arguments,
                 None => {
-                    terminal::say(&flags::help(&listing));
+                    terminal::say(&help::help(&listing));
                     return Ok(ExitCode::SUCCESS);
                 }
             },

@@ -3,9 +3,6 @@
 mod author;
 mod examine;
 mod install;
-mod offers;
-pub mod registry_file;
-mod succession;
 
 use std::path::PathBuf;
 
@@ -27,6 +24,9 @@ pub enum Plugin {
         /// The plugin's folder
         #[arg(default_value = ".")]
         directory: PathBuf,
+        /// Install a toolchain without asking, if one is needed
+        #[arg(long, short)]
+        yes: bool,
     },
     /// Show a component's tools, imports, requested grant and digest.
     Inspect {
@@ -51,7 +51,7 @@ impl Plugin {
     pub async fn run(self, globals: &Globals) -> Exit {
         match self {
             Self::New { name, language } => author::scaffold(&name, language)?,
-            Self::Build { directory } => author::build(&directory)?,
+            Self::Build { directory, yes } => author::build(&directory, yes)?,
             Self::Inspect { file, manifest } => examine::inspect(globals, &file, manifest).await?,
             Self::Install(install) => install.run(globals).await?,
             Self::List => examine::list(globals).await?,

@@ -79,10 +79,9 @@ impl Token {
         let mut profile = globals.profile.clone();
         if name == DEFAULT_TOKEN {
             // Whoever types this expects a token that is held to the profile.
-            if profile
-                .take()
-                .is_some_and(|profile| std::env::var("TOOLCELL_PROFILE") != Ok(profile))
-            {
+            let is_typed =
+                globals.given.iter().any(|it| it.is_typed && it.option.name == "--profile");
+            if profile.take().is_some() && is_typed {
                 bail!(Usage(
                     "the default token has the server's profile; give the new token a name"
                         .to_owned()

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use super::Exit;
-use super::call::flags;
+use super::call::help::help;
 use crate::Globals;
 use crate::terminal::{Usage, complain, say};
 
@@ -19,9 +19,7 @@ impl Tools {
         if let Some(name) = &self.tool {
             let (catalog, offer) =
                 session.catalog_for(name, true).await.map_err(anyhow::Error::msg)?;
-            say(&flags::help(
-                &offer.listing(name).ok_or_else(|| Usage(catalog.absence(&offer, name)))?,
-            ));
+            say(&help(&offer.listing(name).ok_or_else(|| Usage(catalog.absence(&offer, name)))?));
             return Ok(ExitCode::SUCCESS);
         }
         let catalog = session.host.load_custom(|_| false).await;

@@ -1,14 +1,15 @@
 //! Which of the global flags each command acts on.
 
 use clap::ArgMatches;
+use toolcell_admin::install::Given;
 
 /// The flags that decide which tools exist and what they may do.
 const POLICY: &[&str] = &["profile", "registry", "ceiling", "tools-dir"];
 const POLICY_IN_WORKSPACE: &[&str] =
     &["workspace", "add-dir", "profile", "registry", "ceiling", "tools-dir"];
 
-/// A warning for each of the `typed` flags that the chosen command does not act on.
-pub fn warnings(matches: &ArgMatches, typed: &[String]) -> Vec<String> {
+/// A warning for each typed flag that the chosen command does not act on.
+pub fn warnings(matches: &ArgMatches, given: &[Given]) -> Vec<String> {
     let (mut words, mut arguments) = (Vec::new(), matches);
     while let Some((word, inner)) = arguments.subcommand() {
         words.push(word);
@@ -28,7 +29,11 @@ pub fn warnings(matches: &ArgMatches, typed: &[String]) -> Vec<String> {
         ["check" | "explain" | "doctor"] => POLICY_IN_WORKSPACE,
         _ => return Vec::new(),
     };
-    let idle = typed.iter().filter(|flag| !heeded.contains(&flag.as_str()));
-    idle.map(|flag| format!("--{flag} has no effect on this `{}` command", words.join(" ")))
+    let typed = given.iter().filter(|given| given.is_typed);
+    let mut idle: Vec<_> = typed.map(|given| given.option.name.trim_start_matches('-')).collect();
+    idle.dedup();
+    idle.retain(|flag| !heeded.contains(flag));
+    idle.iter()
+        .map(|flag| format!("--{flag} has no effect on this `{}` command", words.join(" ")))
         .collect()
 }

@@ -1,15 +1,15 @@
 //! `plugin new` and `plugin build`.
 
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
+use toolcell_admin::replace_file;
 use toolcell_core::check_plugin_name;
 
-use crate::terminal::{complain, say};
+use crate::terminal::{agree_to_install, complain, say};
 use crate::wasm_build;
 
 /// The SDK's source and the WIT, by their paths in the repository.
@@ -80,7 +80,7 @@ pub fn scaffold(folder: &Path, language: Language) -> Result<()> {
     Ok(())
 }
 
-pub fn build(folder: &Path) -> Result<()> {
+pub fn build(folder: &Path, yes: bool) -> Result<()> {
     let manifest = fs::read_to_string(folder.join("Cargo.toml"));
     let manifest = manifest.with_context(|| {
         format!("there is no Rust plugin in {}: cannot read Cargo.toml", folder.display())
@@ -88,7 +88,11 @@ pub fn build(folder: &Path) -> Result<()> {
     let manifest: toml_edit::DocumentMut = manifest.parse().context("Cargo.toml")?;
     let name = manifest.get("package").and_then(|package| package.get("name")?.as_str());
     let name = name.context("Cargo.toml has no package name")?;
-    let rustc = wasm_build::find_rustc(complain).map_err(anyhow::Error::msg)?;
+    let rustc = wasm_build::find_rustc(|toolchain| {
+        complain(&format!("rustc lacks {}, so this needs {toolchain}.", wasm_build::TARGET));
+        agree_to_install("Install it?", yes).map_err(str::to_owned)
+    });
+    let rustc = rustc.map_err(anyhow::Error::msg)?;
     let mut cargo = wasm_build::cargo_build(&rustc);
     cargo.current_dir(folder).args([
         "--release",
@@ -115,13 +119,4 @@ pub fn build(folder: &Path) -> Result<()> {
     replace_file(&output, &component)?;
     say(&format!("Built {} ({} KiB).", output.display(), component.len().div_ceil(1024)));
     Ok(())
-}
-
-/// Writes a file so that a server never sees half of it. An existing file keeps its mode.
-pub fn replace_file(path: &Path, contents: &[u8]) -> Result<()> {
-    let written = toolcell_fs::replace_private(path, |file| {
-        file.write_all(contents)?;
-        path.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()))
-    });
-    written.with_context(|| format!("cannot write {}", path.display()))
 }

@@ -3,78 +3,53 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
-use toolcell_core::{ClientSession, Loaded, read_component};
-use toolcell_runtime::{Description, Plugin};
+use anyhow::Result;
+use toolcell_admin::authority;
+use toolcell_admin::plugins::Component;
+use toolcell_core::read_component;
+use toolcell_runtime::Plugin;
 
 use crate::Globals;
-use crate::risks::authority;
-use crate::terminal::{harmless, say};
-
-/// Has a component describe itself, which it does with no capabilities.
-pub async fn describe(
-    session: &ClientSession,
-    plugin: &Arc<Plugin>,
-    file: &Path,
-) -> Result<(Description, Arc<Loaded>)> {
-    let unusable =
-        |fault: String| anyhow!("{} cannot be served: {}", file.display(), harmless(&fault));
-    let description =
-        session.host.runtime.describe(plugin).await.map_err(|error| unusable(error.0))?;
-    let loaded =
-        Loaded::described(&session.host.runtime, plugin.clone(), &description).map_err(unusable)?;
-    Ok((description, loaded))
-}
+use crate::terminal::{say, say_json, say_lines};
 
 /// Shows what a component is and what it asks for.
-pub fn show(plugin: &Plugin, description: &Description, loaded: &Loaded) {
-    let manifest = &loaded.manifest;
-    let imports = if description.imports.is_empty() {
-        "nothing".to_owned()
-    } else {
-        description.imports.join(", ")
-    };
-    let mut lines = vec![
-        format!(
-            "{} {}, {} KiB",
-            plugin.origin.name,
-            manifest.version,
-            plugin.bytes().len().div_ceil(1024)
-        ),
-        format!("SHA-256: {}", plugin.origin.digest),
-        format!("Imports: {imports}"),
-    ];
-    for tool in &manifest.tools {
-        lines.extend([
-            String::new(),
-            format!("{}({})", tool.name, tool.declared.sketch()),
-            format!("  {}", tool.description),
-        ]);
-        lines
-            .extend(tool.request.lines().map(|(key, value)| format!("  asks for {key} = {value}")));
-        lines
-            .extend(tool.request.lines().next().is_none().then(|| "  asks for nothing".to_owned()));
+pub fn show(component: &Component) {
+    let Component { plugin, size, imports, .. } = component;
+    let imports = if imports.is_empty() { "nothing".to_owned() } else { imports.join(", ") };
+    say_lines(
+        "",
+        [
+            format!("{} {}, {} KiB", plugin.name, plugin.version, size.div_ceil(1024)),
+            format!("SHA-256: {}", plugin.sha256),
+            format!("Imports: {imports}"),
+        ],
+    );
+    for tool in &component.tools {
+        say_lines("\n", [format!("{}({})", tool.name, tool.arguments)]);
+        say_lines("  ", [&tool.description]);
+        say_lines("  asks for ", &tool.asks_for);
+        if tool.asks_for.is_empty() {
+            say("  asks for nothing");
+        }
     }
-    lines.extend(manifest.left_out.iter().map(|fault| format!("Left out {fault}")));
-    lines.iter().all(|line| say(&harmless(line)));
+    say_lines("Left out ", &component.left_out);
 }
 
 pub async fn inspect(globals: &Globals, file: &Path, only_manifest: bool) -> Result<()> {
     let session = globals.session("cli").await?;
     let mut built_ins = session.host.options.built_ins.iter();
-    let plugin =
-        match built_ins.find(|built_in| file == Path::new(built_in.name) && !file.is_file()) {
-            Some(built_in) => built_in.plugin().into(),
-            None => {
-                let name = file.file_stem().unwrap_or_default().to_string_lossy();
-                Plugin::custom(&name, read_component(file).map_err(anyhow::Error::msg)?).into()
-            }
-        };
-    let (description, loaded) = describe(&session, &plugin, file).await?;
+    let plugin = match built_ins.find(|it| file == Path::new(it.name) && !file.is_file()) {
+        Some(built_in) => built_in.plugin().into(),
+        None => {
+            let name = file.file_stem().unwrap_or_default().to_string_lossy();
+            Plugin::custom(&name, read_component(file).map_err(anyhow::Error::msg)?).into()
+        }
+    };
+    let component = Component::examine(&session, &plugin, file).await?;
     if only_manifest {
-        say(&format!("{:#}", serde_json::from_str::<serde_json::Value>(&description.manifest)?));
+        say_json(&serde_json::from_str::<serde_json::Value>(&component.manifest)?)?;
     } else {
-        show(&plugin, &description, &loaded);
+        show(&component);
     }
     Ok(())
 }
@@ -119,7 +94,7 @@ pub async fn list(globals: &Globals) -> Result<()> {
             }
         }
         lines.extend(offer.troubles_of(status).iter().map(|trouble| format!("  {trouble}")));
-        lines.iter().all(|line| say(&harmless(line)));
+        say_lines("", lines);
     }
     Ok(())
 }

@@ -2,16 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
 use toolcell_fs::real_path;
 
-use super::find_program;
-use crate::command_line::REPEATED;
-use crate::commands::call::global_flags;
-
-/// The options whose value is a path.
-pub const PATH_FLAGS: [&str; 5] =
-    ["--workspace", "--add-dir", "--registry", "--tools-dir", "--ceiling"];
+use super::error::{Result, SettingsError};
+use super::{ServerOption, find_program};
 
 /// How a client starts the server.
 #[derive(Debug, Clone, Default)]
@@ -40,9 +34,17 @@ impl Argument {
         Self { name: name.to_owned(), value, is_joined: false }
     }
 
+    pub fn is_path(&self) -> bool {
+        ServerOption::of(&self.name).is_some_and(|option| option.is_path)
+    }
+
+    pub fn repeats(&self) -> bool {
+        ServerOption::of(&self.name).is_some_and(|option| option.repeats)
+    }
+
     /// Whether this takes the place of `old`. An option that may be repeated joins the others.
     pub fn replaces(&self, old: &Self) -> bool {
-        self.name == old.name && (!REPEATED.contains(&&*self.name) || self.value == old.value)
+        self.name == old.name && (!self.repeats() || self.value == old.value)
     }
 
     pub fn words(&self) -> Vec<String> {
@@ -55,7 +57,7 @@ impl Argument {
     /// Its value, if that is a path which means the same to every process. A client fills in its own
     /// variables, such as `${workspaceFolder}`, and chooses where a relative path starts.
     pub fn fixed_path(&self) -> Option<&Path> {
-        let value = self.value.as_deref().filter(|_| PATH_FLAGS.contains(&&*self.name))?;
+        let value = self.value.as_deref().filter(|_| self.is_path())?;
         Some(Path::new(value)).filter(|path| path.is_absolute() && !value.contains('$'))
     }
 }
@@ -72,8 +74,7 @@ fn option_name(word: &str) -> &str {
 impl Launch {
     /// Reads an entry. Its errors quote no value, since a wrapper's arguments may hold a key.
     pub fn parse(command: String, words: &[String]) -> Result<Self> {
-        let flags = global_flags();
-        let flag = |word: &str| flags.iter().find(|(flag, _)| flag == option_name(word));
+        let flag = |word: &str| ServerOption::of(word).map(|option| option.takes_value);
         let own = words.iter().position(|word| word == "serve" || flag(word).is_some());
         let (before, own) = words.split_at(own.unwrap_or(words.len()));
         let mut launch = Self { command, ..Self::default() };
@@ -82,9 +83,7 @@ impl Launch {
             && (launch.program().is_some() || before.iter().any(|word| word.contains("toolcell")));
         let is_shell_line = |word: &String| word.contains(" --") || word.contains("toolcell ");
         if is_wrapper && before.iter().any(is_shell_line) {
-            bail!(
-                "its `toolcell` is started by a shell command, whose options only you can change"
-            );
+            return Err(SettingsError::ShellCommand);
         }
         launch.wrapper = is_wrapper.then(|| before.to_vec());
         let mut words = if is_wrapper { own } else { words }.iter();
@@ -92,19 +91,19 @@ impl Launch {
             let (name, joined) = (option_name(word), word.split_once('='));
             let value = match (flag(word), joined) {
                 (Some(_), Some((_, value))) => Some(value.to_owned()),
-                (Some((_, true)), None) => match words.next() {
-                    None => bail!("the `{name}` in its `toolcell` has no value"),
+                (Some(true), None) => match words.next() {
+                    None => return Err(SettingsError::NoValue(name.to_owned())),
                     value => value.cloned(),
                 },
-                (Some((_, false)), None) => None,
+                (Some(false), None) => None,
                 (None, _) if word == "serve" => None,
                 // It may be a misspelt restriction, and the server must not start without it.
                 (None, _) if word.starts_with('-') => {
-                    bail!("its `toolcell` has `{name}`, which is no option of a server on stdio")
+                    return Err(SettingsError::UnknownOption(name.to_owned()));
                 }
                 // No server starts with such a word, so nothing is lost with it.
                 (None, _) if launch.program().is_none() => continue,
-                (None, _) => bail!("its `toolcell` has an argument that belongs to no option"),
+                (None, _) => return Err(SettingsError::StrayArgument),
             };
             let is_joined = joined.is_some();
             launch.arguments.push(Argument { name: name.to_owned(), value, is_joined });
@@ -148,8 +147,7 @@ impl Launch {
 
     /// Whether the server would find the same files as this process does.
     pub fn is_reproducible(&self) -> bool {
-        let is_policy_file =
-            |it: &&Argument| PATH_FLAGS.contains(&&*it.name) && it.name != "--workspace";
+        let is_policy_file = |it: &&Argument| it.is_path() && it.name != "--workspace";
         self.wrapper.is_none()
             && self.toolcell_home.as_ref().is_none_or(|home| !home.contains('$'))
             && self.arguments.iter().filter(is_policy_file).all(|it| it.fixed_path().is_some())

@@ -1,10 +1,10 @@
 //! Settings in JSON, with comments and trailing commas.
 
-use anyhow::{Result, anyhow, ensure};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde_json::{Value, json};
 
+use super::error::{Result, SettingsError};
 use super::settings::Settings;
 
 pub struct JsonSettings(CstRootNode);
@@ -26,8 +26,10 @@ const DIALECT: ParseOptions = ParseOptions {
 impl JsonSettings {
     pub fn parse(text: &str) -> Result<Self> {
         let root = CstRootNode::parse(text, &DIALECT)
-            .map_err(|error| anyhow!("it is not JSON: {error}"))?;
-        ensure!(root.value().is_none() || root.object_value().is_some(), "it is not a JSON object");
+            .map_err(|error| SettingsError::NotJson(error.to_string()))?;
+        if root.value().is_some() && root.object_value().is_none() {
+            return Err(SettingsError::NotAnObject);
+        }
         Ok(Self(root))
     }
 

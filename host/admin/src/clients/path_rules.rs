@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{Client, Home, SettingsFile};
+use super::{Client, Home, SettingsError, SettingsFile};
+use crate::{Error, Result};
 
 const CLAUDE_MANAGED: &str = if cfg!(windows) {
     r"C:\Program Files\ClaudeCode\managed-settings.json"
@@ -38,7 +38,7 @@ pub enum Place {
 
 impl Client {
     /// The user's rules, and those of `project`.
-    pub fn path_rules(self, home: &Home, project: Option<&Path>) -> Result<Vec<PathRule>> {
+    pub(crate) fn path_rules(self, home: &Home, project: Option<&Path>) -> Result<Vec<PathRule>> {
         let own = |name: &str| (self.places(home)[0].0.join(name), false);
         let local = |name: &str| project.map(|project| (project.join(name), true));
         let files: Vec<Option<(PathBuf, bool)>> = match self {
@@ -70,7 +70,7 @@ impl Client {
                 Self::Codex => values().map(|values| file.profile(&values)),
                 _ => values().map(|values| file.permissions(&values, self == Self::Cursor)),
             };
-            read.with_context(|| format!("cannot read the rules in {}", path.display()))?;
+            read.map_err(|cause| Error::Rules { path, cause })?;
         }
         Ok(rules)
     }
@@ -90,10 +90,10 @@ impl RuleFile<'_> {
     }
 
     /// A file like `.gitignore`.
-    fn ignored(&mut self) -> Result<()> {
+    fn ignored(&mut self) -> Result<(), SettingsError> {
         let bytes = std::fs::read(self.path)?;
-        let text = toolcell_policy::decode_saved_text(&bytes)
-            .map_err(|line| anyhow::anyhow!("line {line} is not UTF-8"))?;
+        let text =
+            toolcell_policy::decode_saved_text(&bytes).map_err(SettingsError::LineNotUtf8)?;
         let lines = text.lines().map(str::trim_end);
         for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
             self.add(line, Place::InWorkspace(line.to_owned()), true, false);

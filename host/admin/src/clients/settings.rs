@@ -1,8 +1,8 @@
 //! A client's settings as a tree that can be changed while its comments and layout stay.
 
-use anyhow::{Result, bail};
 use serde_json::Value;
 
+use super::error::{Result, SettingsError};
 use super::json::JsonSettings;
 use super::toml::TomlSettings;
 
@@ -40,9 +40,7 @@ impl dyn Settings {
             value = match value {
                 Value::Object(mut table) => table.remove(*key).unwrap_or_default(),
                 Value::Null => break,
-                _ => {
-                    bail!("`{}` should hold keys and values, but does not", keys[..depth].join("."))
-                }
+                _ => return Err(SettingsError::NotATable(keys[..depth].join("."))),
             };
         }
         Ok(Some(value).filter(|value| !value.is_null()))
@@ -63,7 +61,7 @@ impl dyn Settings {
             Some(Value::Array(entries)) => {
                 Ok(Some(entries.iter().filter_map(Value::as_str).map(str::to_owned).collect()))
             }
-            Some(_) => bail!("`{}` should be a list, but is not", keys.join(".")),
+            Some(_) => Err(SettingsError::NotAList(keys.join("."))),
         }
     }
 

@@ -1,38 +1,48 @@
 //! The entry that `install` writes: the one that is there, changed only as the user asks.
 
+use std::ffi::OsString;
 use std::path::{Path, absolute};
 
-use anyhow::{Context, Result, anyhow};
-use clap::Parser;
 use toolcell_core::ClientSession;
 use toolcell_fs::real_path;
 
-use crate::clients::{Argument, Launch, PATH_FLAGS, find_program};
-use crate::command_line::{REPEATED, values_of};
-use crate::commands::call::global_flags;
-use crate::{Cli, Globals};
+use crate::clients::{Argument, Launch, ServerOption, find_program};
+use crate::{Error, Installation, Result};
 
 const HOME_VARIABLE: &str = "TOOLCELL_HOME";
+
+/// One value that the person has given to an option of the server.
+#[derive(Debug, Clone)]
+pub struct Given {
+    /// The option.
+    pub option: ServerOption,
+    /// The value as it was written. An option that takes none ignores it.
+    pub value: OsString,
+    /// Whether it was typed. If not, it comes from a variable of the environment.
+    pub is_typed: bool,
+}
 
 /// A part of an entry that `--unset` takes out.
 #[derive(Clone)]
 pub enum Unset {
     /// An option, or only its occurrence with this value.
     Option(String, Option<String>),
+    /// `TOOLCELL_HOME`.
     Home,
     /// A program that starts toolcell in its turn.
     Wrapper,
 }
 
 impl Unset {
+    /// Reads a name such as `profile` or `ceiling=FILE`.
     pub fn parse(text: &str) -> Result<Self, String> {
         let (name, value) = text.split_once('=').map_or((text, None), |(a, b)| (a, Some(b)));
-        let flags: Vec<String> = global_flags().into_iter().map(|(flag, _)| flag).collect();
+        let flags = ServerOption::ALL.map(|option| option.name);
         let flag = format!("--{}", name.trim_start_matches('-'));
         match text {
             HOME_VARIABLE => Ok(Self::Home),
             "command" => Ok(Self::Wrapper),
-            _ if flags.contains(&flag) => Ok(Self::Option(flag, value.map(str::to_owned))),
+            _ if flags.contains(&flag.as_str()) => Ok(Self::Option(flag, value.map(str::to_owned))),
             _ => {
                 let names = flags.join(", ").replace("--", "");
                 Err(format!("name one of {names}, {HOME_VARIABLE} and command"))
@@ -62,13 +72,11 @@ impl Unset {
 
 fn text(path: &Path) -> Result<String> {
     let path = absolute(path)?;
-    path.to_str().map(str::to_owned).with_context(|| {
-        format!("{} is not Unicode, so no client's settings can hold it", path.display())
-    })
+    path.to_str().map(str::to_owned).ok_or(Error::NotUnicode(path))
 }
 
 fn own_command(for_project: bool) -> Result<String> {
-    let binary = std::env::current_exe().context("cannot find toolcell's own binary")?;
+    let binary = std::env::current_exe()?;
     // A package manager's link outlives the version that it points to.
     match find_program("toolcell").filter(|found| real_path(found) == real_path(&binary)) {
         Some(_) if for_project => Ok("toolcell".to_owned()),
@@ -76,29 +84,26 @@ fn own_command(for_project: bool) -> Result<String> {
     }
 }
 
-/// The options that this command line sets in `launch`.
-fn given(globals: &Globals, launch: &Launch, for_project: bool) -> Result<Vec<Argument>> {
-    let mut given = Vec::new();
-    for (name, takes_value) in global_flags() {
+/// The options that `given` sets in `launch`.
+fn arguments(given: &[Given], launch: &Launch, for_project: bool) -> Result<Vec<Argument>> {
+    let mut arguments = Vec::new();
+    for Given { option, value, is_typed } in given {
         // A variable that happens to be set in this shell is no decision to change the entry.
-        let is_open = launch.options(&name).next().is_none()
-            && match name.as_str() {
-                "--profile" => launch.profile_variable.is_none(),
-                other => other == "--fallback-encoding",
-            };
-        let is_typed = globals.typed.iter().any(|typed| name[2..] == *typed);
-        if !(is_typed || is_open) || for_project && name == "--workspace" {
+        let is_decided = launch.options(option.name).next().is_some()
+            || option.name == "--profile" && launch.profile_variable.is_some();
+        if value.is_empty()
+            || is_decided && !is_typed
+            || for_project && option.name == "--workspace"
+        {
             continue;
         }
-        for value in values_of(&name).iter().filter(|value| !value.is_empty()) {
-            let value = match PATH_FLAGS.contains(&&*name) {
-                true => text(Path::new(value))?,
-                false => value.to_string_lossy().into_owned(),
-            };
-            given.push(Argument::new(&name, takes_value.then_some(value)));
-        }
+        let value = match option.is_path {
+            true => text(Path::new(value))?,
+            false => value.to_string_lossy().into_owned(),
+        };
+        arguments.push(Argument::new(option.name, option.takes_value.then_some(value)));
     }
-    Ok(given)
+    Ok(arguments)
 }
 
 /// The first entry of a file. In a project it takes the place of the user's `own`, so it has to keep
@@ -112,12 +117,12 @@ pub fn first(own: Option<Launch>) -> Launch {
 /// Changes `launch` as the command line says, and tells what it keeps or takes out.
 pub fn update(
     launch: &mut Launch,
-    globals: &Globals,
+    given: &[Given],
     unset: &[Unset],
     for_project: bool,
 ) -> Result<Vec<String>> {
     let (mut notes, had_home) = (Vec::new(), launch.toolcell_home.clone());
-    let given = given(globals, launch, for_project)?;
+    let given = arguments(given, launch, for_project)?;
     let home = std::env::var_os(HOME_VARIABLE).filter(|home| !home.is_empty());
     if let Some(home) = home.map(|home| text(Path::new(&home))).transpose()? {
         if let Some(old) = had_home.filter(|old| *old != home) {
@@ -150,25 +155,25 @@ pub fn update(
 }
 
 /// Opens a host like the one that the entry starts. Nothing that the entry names is run.
-pub async fn session(launch: &Launch, is_of_project: bool) -> Result<ClientSession> {
+pub async fn session(
+    installation: &Installation,
+    launch: &Launch,
+    is_of_project: bool,
+) -> Result<ClientSession> {
     let is_usable = |it: &&Argument| {
-        let may_be_left_out = it.name == "--workspace" || REPEATED.contains(&&*it.name);
+        let may_be_left_out = it.name == "--workspace" || it.repeats();
         it.name != "serve" && (it.fixed_path().is_some() || !may_be_left_out)
     };
     let words = launch.arguments.iter().filter(is_usable).flat_map(Argument::words);
-    let parsed = Cli::try_parse_from(["toolcell".to_owned()].into_iter().chain(words));
-    let parsed = parsed
-        .map_err(|error| anyhow!("{}", error.to_string().lines().next().unwrap_or_default()))?;
-    let mut globals = parsed.globals;
+    let mut setup = (installation.read_options)(words.collect(), launch.toolcell_home.as_deref())?;
     if launch.options("--profile").next().is_none() {
-        globals.profile.clone_from(&launch.profile_variable);
+        setup.profile.clone_from(&launch.profile_variable);
     }
-    let mut locations = globals.locations_under(launch.toolcell_home.as_ref().map(Into::into))?;
     if is_of_project {
         // A project's settings may be a stranger's. A host replays the journal in its state directory
         // and runs the code in its cache, so those must be the user's own.
-        let own = globals.locations()?;
-        (locations.state, locations.cache) = (own.state, own.cache);
+        let (theirs, own) = (&mut setup.options.locations, &installation.own.options.locations);
+        (theirs.state, theirs.cache) = (own.state.clone(), own.cache.clone());
     }
-    globals.session_at(locations, "cli").await
+    setup.open("cli").await
 }

@@ -1,14 +1,15 @@
 //! Carries a client's rules for paths into the registry, since an approved tool would pass them by.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::Result;
 use toolcell_core::{ClientSession, Offered};
 use toolcell_fs::real_path;
 use toolcell_policy::{Role, keys};
 
+use crate::Result;
 use crate::clients::{PathRule, Place};
-use crate::commands::plugin::registry_file::RegistryFile;
+use crate::registry_file::{RegistryFile, Turn};
 
 const PROJECT_CEILING: &str = ".toolcell/registry.toml";
 
@@ -16,6 +17,9 @@ const PROJECT_CEILING: &str = ".toolcell/registry.toml";
 pub struct Carriage {
     /// The user's registry, and then the project's ceiling if rules can go there.
     files: Vec<RegistryFile>,
+    /// The indices of the files that get a pattern.
+    changed: BTreeSet<usize>,
+    state: PathBuf,
     /// One line for each pattern that is added.
     pub additions: Vec<String>,
     /// One line for each rule that toolcell has no way to keep.
@@ -31,14 +35,20 @@ impl Carriage {
         project: Option<&Path>,
     ) -> Result<Self> {
         let locations = &session.host.options.locations;
-        let mut files = vec![RegistryFile::open(&locations.registry)?];
+        let mut files = vec![RegistryFile::open(&locations.registry, Role::Registry)?];
         if let Some(ceiling) = project.and_then(|project| ceiling_of(project, &locations.registry))
             && !rules.is_empty()
         {
-            files.push(RegistryFile::open_as(&ceiling, Role::Ceiling)?);
+            files.push(RegistryFile::open(&ceiling, Role::Ceiling)?);
         }
-        let mut plan =
-            Self { files, additions: Vec::new(), left_out: Vec::new(), asks_for: (false, false) };
+        let mut plan = Self {
+            files,
+            changed: BTreeSet::new(),
+            state: locations.state.clone(),
+            additions: Vec::new(),
+            left_out: Vec::new(),
+            asks_for: (false, false),
+        };
         let home = locations.home.as_deref().map(real_path).unwrap_or_default();
         for rule in rules {
             let origin = &rule.origin;
@@ -60,6 +70,7 @@ impl Carriage {
                     let index = if is_of_project { plan.files.len() - 1 } else { 0 };
                     let file = &mut plan.files[index];
                     if file.add_default(key, &pattern)? {
+                        plan.changed.insert(index);
                         let path = file.path().display();
                         plan.additions.push(format!("{key} {pattern:?} in {path}, for {origin}"));
                     }
@@ -75,7 +86,8 @@ impl Carriage {
     }
 
     pub fn save(&self) -> Result<()> {
-        self.files.iter().filter(|file| file.has_new_defaults()).try_for_each(RegistryFile::save)
+        let turn = Turn::take(&self.state)?;
+        self.changed.iter().try_for_each(|&index| self.files[index].save(&turn))
     }
 }
 

@@ -1,9 +1,9 @@
 //! Settings in TOML.
 
-use anyhow::{Result, anyhow};
 use serde_json::Value;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table};
 
+use super::error::{Result, SettingsError};
 use super::settings::Settings;
 
 pub struct TomlSettings(DocumentMut);
@@ -12,7 +12,8 @@ pub struct TomlSettings(DocumentMut);
 pub fn parse_toml(text: &str) -> Result<DocumentMut> {
     text.parse().map_err(|error: toml_edit::TomlError| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        anyhow!("it is not TOML: {} on line {}", error.message().trim(), before.split('\n').count())
+        let (message, line) = (error.message().trim().to_owned(), before.split('\n').count());
+        SettingsError::NotToml { message, line }
     })
 }
 

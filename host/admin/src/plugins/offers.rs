@@ -3,15 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use toml_edit::{Array, InlineTable, Value};
 use toolcell_core::{Loaded, ToolSpec};
 use toolcell_policy::Grant;
 
-use super::author::replace_file;
 use crate::clients::json_to_toml;
 use crate::risks::authority;
+use crate::{Result, replace_file};
 
 const VERSION: u32 = 1;
 
@@ -100,7 +99,7 @@ impl Record {
 
     pub fn save(&self, state: &Path, loaded: &Loaded) -> Result<()> {
         let file = path(state, loaded.provider.name(), loaded.provider.digest());
-        replace_file(&file, &serde_json::to_vec(self)?)
+        replace_file(&file, &serde_json::to_vec(self).map_err(std::io::Error::from)?)
     }
 
     pub fn has_offered(&self, tool: &str, label: &str) -> bool {

@@ -1,8 +1,10 @@
 //! The coding agents with which toolcell can register, and where each keeps its settings.
 
+mod error;
 mod file;
 mod json;
 mod launch;
+mod options;
 mod path_rules;
 mod preview;
 mod registration;
@@ -12,37 +14,36 @@ mod toml;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use clap::ValueEnum;
+pub use error::SettingsError;
 use etcetera::BaseStrategy;
 use file::SettingsFile;
-pub use launch::{Argument, Launch, PATH_FLAGS};
-pub use path_rules::{PathRule, Place};
+pub(crate) use launch::{Argument, Launch};
+pub use options::ServerOption;
+pub(crate) use path_rules::{PathRule, Place};
 use registration::Approvals;
-pub use registration::{Edit, Registration};
-pub use toml::{json_to_toml, parse_toml};
+pub use registration::Change;
+pub(crate) use registration::Registration;
+use serde::Serialize;
+pub(crate) use toml::{json_to_toml, parse_toml};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+use crate::{Error, Result};
+
+/// A coding agent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Client {
-    /// Claude Code
-    #[value(alias = "claude-code")]
     Claude,
     ClaudeDesktop,
     Codex,
     Cursor,
-    /// Also under its later name, Devin Desktop
     Windsurf,
     Cline,
-    /// Gemini CLI
-    #[value(alias = "gemini-cli")]
     Gemini,
-    /// Visual Studio Code
-    #[value(alias = "code")]
     Vscode,
 }
 
 /// The directories from which every client's own are derived.
-pub struct Home {
+pub(crate) struct Home {
     home: PathBuf,
     /// `~/.config`, `~/Library/Application Support` or `%APPDATA%`.
     applications: PathBuf,
@@ -52,8 +53,7 @@ pub struct Home {
 
 impl Home {
     pub fn find() -> Result<Self> {
-        let missing = "cannot find the home directory; set HOME";
-        let base = etcetera::choose_base_strategy().context(missing)?;
+        let base = etcetera::choose_base_strategy().map_err(|_| Error::NoHome)?;
         let home = base.home_dir().to_owned();
         let applications = if cfg!(target_os = "macos") {
             home.join("Library/Application Support")
@@ -69,7 +69,7 @@ fn variable(name: &str) -> Option<PathBuf> {
 }
 
 /// The file that a shell would run for this name.
-pub fn find_program(name: &str) -> Option<PathBuf> {
+pub(crate) fn find_program(name: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH")?;
     let directories = env::split_paths(&path).filter(|directory| directory.is_absolute());
     let spellings: &[&str] = if cfg!(windows) { &[".exe", ".cmd"] } else { &[""] };
@@ -93,17 +93,34 @@ fn in_use(candidates: Vec<(PathBuf, PathBuf)>) -> Vec<PathBuf> {
 }
 
 impl Client {
-    pub fn all() -> &'static [Self] {
-        Self::value_variants()
-    }
+    /// Every client.
+    pub const ALL: [Self; 8] = [
+        Self::Claude,
+        Self::ClaudeDesktop,
+        Self::Codex,
+        Self::Cursor,
+        Self::Windsurf,
+        Self::Cline,
+        Self::Gemini,
+        Self::Vscode,
+    ];
 
-    /// As it is typed on the command line.
-    pub fn name(self) -> String {
-        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    /// Its name, as it is typed on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::ClaudeDesktop => "claude-desktop",
+            Self::Codex => "codex",
+            Self::Cursor => "cursor",
+            Self::Windsurf => "windsurf",
+            Self::Cline => "cline",
+            Self::Gemini => "gemini",
+            Self::Vscode => "vscode",
+        }
     }
 
     /// Whether the client starts its servers in the project, or else names the project as a root.
-    pub fn knows_its_project(self) -> bool {
+    pub(crate) fn knows_its_project(self) -> bool {
         !matches!(self, Self::ClaudeDesktop | Self::Windsurf | Self::Cline)
     }
 
@@ -155,11 +172,11 @@ impl Client {
     }
 
     /// Whether the client has been run by this user, or could be.
-    pub fn is_found(self, home: &Home) -> bool {
+    pub(crate) fn is_found(self, home: &Home) -> bool {
         let program = match self {
             Self::ClaudeDesktop => None,
             Self::Vscode => find_program("code"),
-            _ => find_program(&self.name()),
+            _ => find_program(self.name()),
         };
         program.is_some()
             || self.places(home).iter().any(|(directory, file)| directory.exists() || file.exists())
@@ -167,7 +184,7 @@ impl Client {
 
     /// The files that hold the client's servers: the user's, or those of `project`. Some clients have
     /// none for a project.
-    pub fn registrations(self, home: &Home, project: Option<&Path>) -> Vec<Registration> {
+    pub(crate) fn registrations(self, home: &Home, project: Option<&Path>) -> Vec<Registration> {
         let files = match (project, self) {
             (None, _) => in_use(self.places(home)),
             (Some(project), Self::Claude) => vec![project.join(".mcp.json")],

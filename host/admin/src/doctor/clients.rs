@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
 use toolcell_core::ClientSession;
 use toolcell_fs::real_path;
 
 use super::Report;
-use crate::Globals;
 use crate::clients::{Client, Home, Launch, Registration};
-use crate::commands::install::carry::Carriage;
-use crate::commands::install::{current_project, danger, entry};
+use crate::install::carry::Carriage;
+use crate::install::{danger, entry};
+use crate::setup::workspace_path;
+use crate::{Error, Installation, Result};
 
 /// One client's entry for toolcell.
 struct Entry<'a> {
@@ -22,21 +22,18 @@ struct Entry<'a> {
     install: &'a str,
 }
 
-pub(super) async fn check(report: &mut Report, globals: &Globals) {
+pub(super) async fn check(report: &mut Report, installation: &Installation) {
     let home = match Home::find() {
         Ok(home) => home,
         Err(error) => return report.warn("clients", &error.to_string(), ""),
     };
-    let project = real_path(
-        &std::path::absolute(globals.workspace.as_deref().unwrap_or(Path::new(".")))
-            .unwrap_or_default(),
-    );
+    let project = workspace_path(installation.named_workspace()).unwrap_or_default();
     let mut is_any_found = false;
-    for &client in Client::all() {
+    for client in Client::ALL {
         let (name, mut seen) = (client.name(), Vec::new());
         let mut is_known = false;
         for project in [None, Some(project.as_path())] {
-            let install = match (project, &globals.workspace) {
+            let install = match (project, installation.named_workspace()) {
                 (None, _) => format!("toolcell install {name}"),
                 (Some(_), None) => format!("toolcell install {name} --project"),
                 (Some(path), _) => {
@@ -60,11 +57,11 @@ pub(super) async fn check(report: &mut Report, globals: &Globals) {
                             is_of_project,
                             install: &install,
                         };
-                        entry.check(report, &home, globals).await;
+                        entry.check(report, &home, installation).await;
                     }
                     Err(error) => report.fail(
-                        &name,
-                        &format!("{}: {error:#}", registration.file.display()),
+                        name,
+                        &format!("{}: {error}", registration.file.display()),
                         &format!("Mend the file, then run `{install}`."),
                     ),
                 }
@@ -74,7 +71,7 @@ pub(super) async fn check(report: &mut Report, globals: &Globals) {
         let is_found = is_known || client.is_found(&home);
         if is_found && !is_known {
             report.warn(
-                &name,
+                name,
                 "found, but toolcell is not registered",
                 &format!("Run `toolcell install {name}`."),
             );
@@ -101,7 +98,7 @@ fn quoted(path: &Path) -> String {
 
 impl Entry<'_> {
     /// Nothing that the entry names is run: a project's settings may be a stranger's.
-    async fn check(&self, report: &mut Report, home: &Home, globals: &Globals) {
+    async fn check(&self, report: &mut Report, home: &Home, installation: &Installation) {
         let Self { launch, install, .. } = self;
         let (name, file) = (self.client.name(), self.registration.file.display());
         let command = &launch.command;
@@ -111,24 +108,22 @@ impl Entry<'_> {
         };
         let Some(program) = launch.program() else {
             let finding = format!("{file}: it starts {command}, which does not exist");
-            return report.fail(&name, &finding, &format!("Run {repoint}."));
+            return report.fail(name, &finding, &format!("Run {repoint}."));
         };
         if !launch.starts_this_binary() {
             let finding = format!("starts {}, which is not this binary", program.display());
-            return report.warn(&name, &finding, &format!("If that is not meant, run {repoint}."));
+            return report.warn(name, &finding, &format!("If that is not meant, run {repoint}."));
         }
-        let session = entry::session(launch, self.is_of_project).await.and_then(|session| {
-            let offer = session.offer().map_err(anyhow::Error::msg)?;
-            ensure!(!offer.tools.is_empty(), "its profile has no tools");
-            Ok(session)
-        });
-        let session = match session {
+        let session = match entry::session(installation, launch, self.is_of_project).await {
             Ok(session) => session,
-            Err(error) => return report.fail(&name, &format!("{file}: {error:#}"), &self.remedy()),
+            Err(error) => return report.fail(name, &format!("{file}: {error}"), &self.remedy()),
         };
-        report.fine(&name, &format!("starts {command} {} ({file})", launch.own_words().join(" ")));
-        if let Err(error) = self.check_approvals(report, &session, home, globals).await {
-            report.fail(&name, &format!("its approvals: {error:#}"), "Mend that file.");
+        if session.offer().is_ok_and(|offer| offer.tools.is_empty()) {
+            return report.fail(name, &format!("{file}: its profile has no tools"), &self.remedy());
+        }
+        report.fine(name, &format!("starts {command} {} ({file})", launch.own_words().join(" ")));
+        if let Err(error) = self.check_approvals(report, &session, home, installation).await {
+            report.fail(name, &format!("its approvals: {error}"), "Mend that file.");
         }
     }
 
@@ -151,35 +146,35 @@ impl Entry<'_> {
 
     async fn check_approvals(
         &self,
-        report: &Report,
+        report: &mut Report,
         session: &ClientSession,
         home: &Home,
-        globals: &Globals,
+        installation: &Installation,
     ) -> Result<()> {
         let (name, (approved, file)) = (self.client.name(), self.registration.approved()?);
         if approved.is_empty() {
             return Ok(());
         }
         session.host.load_custom(|_| false).await;
-        let offer = session.offer().map_err(anyhow::Error::msg)?;
+        let offer = session.offer().map_err(Error::host)?;
         let risky = offer.tools.iter().filter_map(|tool| Some((&*tool.spec.name, danger(tool)?)));
         let mut risky = risky.peekable();
         let gateway = risky.peek().map(|_| ("toolbox", "calls tools that need approval"));
         for (tool, danger) in risky.chain(gateway) {
             if approved.iter().any(|name| name == tool || name == "*") {
                 report.warn(
-                    &name,
+                    name,
                     &format!("runs `{tool}` without asking, though it {danger}"),
                     &format!("If that is not meant, remove it from {}.", file.display()),
                 );
             }
         }
-        let project = current_project(globals);
+        let project = installation.project();
         let rules = self.client.path_rules(home, project.as_deref())?;
         let missing = Carriage::plan(&rules, session, project.as_deref())?.additions;
         if let Some(first) = missing.first() {
             report.warn(
-                &name,
+                name,
                 &format!(
                     "runs tools without asking that {} of its deny rules do not bind, such as {first}",
                     missing.len()

@@ -6,12 +6,43 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use serde::Serialize;
 use toolcell_core::{Catalog, Loaded, bound_grants, holds_secret};
 use toolcell_policy::keys::{self, Side};
 use toolcell_policy::{Grant, Profile, Registry, Setting, ToolId};
 
 use super::offers::{Record, asked, held};
 use crate::risks::{authority, risks};
+
+/// What one tool will hold once its plugin is installed.
+#[derive(Debug, Serialize)]
+pub struct Holding {
+    /// The tool.
+    pub tool: String,
+    /// The settings that give it something. Without any, it can only compute.
+    pub settings: Vec<String>,
+    /// What only an admin can have given it, and what a profile gives it, without secret values.
+    pub further: BTreeSet<String>,
+    /// What an admin should think twice about.
+    pub risks: Vec<String>,
+}
+
+/// How an installation differs from the plugin that it replaces. Each list entry is `TOOL: WHAT`.
+#[derive(Debug, Serialize)]
+pub struct Succession {
+    /// The version that is replaced, if it is known.
+    pub old_version: Option<String>,
+    /// Whether the new version is lower.
+    pub is_downgrade: bool,
+    /// Whether another file has the same version.
+    pub reuses_version: bool,
+    /// What the tools gain.
+    pub widened: Vec<String>,
+    /// What they ask for and do not get.
+    pub withheld: Vec<String>,
+    /// What they keep although they have stopped asking for it.
+    pub unasked: Vec<String>,
+}
 
 /// The plugin that is there now, or of which a pin is left.
 pub struct Predecessor {
@@ -67,16 +98,16 @@ impl Predecessor {
     }
 
     /// How the installation differs from what is there now.
-    pub fn changes(&self, before: &Registry, after: &Registry, new: &Loaded) -> Vec<String> {
+    pub fn changes(&self, before: &Registry, after: &Registry, new: &Loaded) -> Succession {
         let name = new.provider.name();
         let holds = |registry, tool: &str| held(&grant(registry, name, tool));
         let (mut widened, mut withheld, mut unasked) = (Vec::new(), Vec::new(), Vec::new());
         let mut still_asked = BTreeSet::new();
         for tool in &new.manifest.tools {
             let (old, now) = (holds(before, &tool.name), holds(after, &tool.name));
-            widened.extend(now.difference(&old).map(|label| format!("  {}: {label}", tool.name)));
+            widened.extend(now.difference(&old).map(|label| format!("{}: {label}", tool.name)));
             for entry in asked(tool) {
-                let line = format!("  {}: {}", tool.name, entry.label);
+                let line = format!("{}: {}", tool.name, entry.label);
                 withheld.extend((!now.contains(&entry.label)).then(|| line.clone()));
                 still_asked.insert(line);
             }
@@ -85,40 +116,28 @@ impl Predecessor {
             self.bound_tools.iter().filter(|tool| !bound_grants(after, name, tool).is_empty())
         {
             if new.manifest.tools.iter().all(|other| other.name != *tool) {
-                unasked.push(format!("  {tool}: all of [tools.{tool}], as it has no such tool"));
+                unasked.push(format!("{tool}: all of [tools.{tool}], as it has no such tool"));
                 continue;
             }
             let was_asked = |label: &String| {
                 self.record.as_ref().is_some_and(|record| record.has_offered(tool, label))
             };
             let labels = holds(after, tool).into_iter().filter(was_asked);
-            let lines = labels.map(|label| format!("  {tool}: {label}"));
+            let lines = labels.map(|label| format!("{tool}: {label}"));
             unasked.extend(lines.filter(|line| !still_asked.contains(line)));
         }
 
-        let release = self.record.as_ref().map(|record| record.release.as_str());
-        let old = release.map_or_else(|| format!("an unknown {name}"), |it| format!("{name} {it}"));
-        let verdict = if widened.is_empty() { "Nothing widens." } else { "What widens:" };
-        let mut lines = vec![String::new(), format!("This replaces {old}. {verdict}")];
-        lines.extend(widened);
+        let old_version = self.record.as_ref().map(|record| record.release.clone());
+        let old = old_version.as_ref().and_then(|old| old.parse::<semver::Version>().ok());
         let version = &new.manifest.version;
-        match release.and_then(|release| release.parse::<semver::Version>().ok()) {
-            Some(old) if version.cmp_precedence(&old).is_lt() => {
-                lines.push(format!("warning: this is a downgrade, from {old} to {version}."));
-            }
-            Some(old) if old == *version && !self.is_same_file => {
-                lines.push("The version is the same, but the file is another.".to_owned());
-            }
-            _ => {}
+        Succession {
+            old_version,
+            is_downgrade: old.as_ref().is_some_and(|old| version.cmp_precedence(old).is_lt()),
+            reuses_version: old.as_ref() == Some(version) && !self.is_same_file,
+            widened,
+            withheld,
+            unasked,
         }
-        for (heading, entries) in [
-            ("Asked for and not granted (--grant-all gives it):", withheld),
-            ("No longer asked for, and granted until you take it out of the registry:", unasked),
-        ] {
-            lines.extend((!entries.is_empty()).then(|| heading.to_owned()));
-            lines.extend(entries);
-        }
-        lines
     }
 }
 
@@ -128,21 +147,18 @@ fn grant(registry: &Registry, plugin: &str, tool: &str) -> Grant {
 }
 
 /// What the plugin's tools hold under `registry`.
-pub fn holdings(registry: &Registry, loaded: &Loaded) -> Vec<String> {
-    let (plugin, mut lines) = (loaded.provider.name(), Vec::new());
-    for name in loaded.manifest.tools.iter().map(|tool| &tool.name) {
-        let grant = grant(registry, plugin, name);
-        let held: Vec<String> = authority(&grant).map(ToString::to_string).collect();
-        lines.push(match held.is_empty() {
-            true => format!("  {name} can only compute"),
-            false => format!("  {name} holds {}", held.join(", ")),
-        });
-        let further = further_settings(registry, plugin, name);
-        let further: BTreeSet<_> = further.iter().map(shown).collect();
-        lines.extend(further.iter().map(|setting| format!("    and {setting}")));
-        lines.extend(risks(&grant, true).iter().map(|risk| format!("    warning: {risk}")));
-    }
-    lines
+pub fn holdings(registry: &Registry, loaded: &Loaded) -> Vec<Holding> {
+    let plugin = loaded.provider.name();
+    let holding = |tool: &String| {
+        let grant = grant(registry, plugin, tool);
+        Holding {
+            tool: tool.clone(),
+            settings: authority(&grant).map(ToString::to_string).collect(),
+            further: further_settings(registry, plugin, tool).iter().map(shown).collect(),
+            risks: risks(&grant, true),
+        }
+    };
+    loaded.manifest.tools.iter().map(|tool| holding(&tool.name)).collect()
 }
 
 /// The secrets that the plugin's tools hold under any profile, without their values.

@@ -1,11 +1,11 @@
 //! What `--dry-run` shows. It is made from the values that change and never from the file's text,
 //! because a line that we change may also hold another server's key.
 
-use anyhow::Result;
 use serde_json::Value;
 
+use super::ServerOption;
+use super::error::Result;
 use super::settings::{self, Settings};
-use crate::commands::call::global_flags;
 
 const HIDDEN: &str = "***";
 /// The keys whose values `install` writes. The user may have put anything under the others.
@@ -57,12 +57,12 @@ fn collect<'a>(keys: &mut Vec<&'a str>, side: &'a Value, other: &Value, found: &
 
 /// Hides the arguments that are not toolcell's, such as those of a program that starts it.
 fn own_arguments(words: &[Value]) -> Value {
-    let (flags, mut is_value) = (global_flags(), false);
+    let mut is_value = false;
     let show = |word: &Value| {
         let text = word.as_str().unwrap_or_default();
-        let flag = flags.iter().find(|(flag, _)| text.split('=').next() == Some(flag));
+        let flag = ServerOption::of(text);
         let is_own = is_value || flag.is_some() || text == "serve";
-        is_value = flag.is_some_and(|(flag, takes_value)| *takes_value && flag == text);
+        is_value = flag.is_some_and(|flag| flag.takes_value && flag.name == text);
         if is_own { word.clone() } else { HIDDEN.into() }
     };
     words.iter().map(show).collect()

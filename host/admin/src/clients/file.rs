@@ -4,8 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
-
+use super::error::{Result, SettingsError};
 use super::preview;
 use super::settings::{self, Settings};
 
@@ -24,10 +23,12 @@ pub struct SettingsFile {
 fn read(path: &Path) -> Result<Option<String>> {
     match fs::metadata(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        found => ensure!(found?.is_file(), "it is not a regular file"),
+        Err(error) => return Err(error.into()),
+        Ok(found) if !found.is_file() => return Err(SettingsError::NotAFile),
+        Ok(_) => {}
     }
     let text = String::from_utf8(fs::read(path)?).ok().filter(|text| !text.contains('\0'));
-    text.map(Some).ok_or_else(|| anyhow!("it is not UTF-8, which is all that the client reads"))
+    text.map(Some).ok_or(SettingsError::NotUtf8)
 }
 
 fn is_toml(path: &Path) -> bool {
@@ -56,19 +57,23 @@ impl SettingsFile {
 
     pub fn save(&self) -> Result<()> {
         let target = toolcell_fs::real_path(&self.path);
-        let directory = target.parent().context("it has no directory")?;
+        let directory = target.parent().ok_or(SettingsError::NotAFile)?;
         fs::create_dir_all(directory)?;
         let mut new = tempfile::Builder::new().prefix(".toolcell-").tempfile_in(directory)?;
         new.write_all(self.contents().as_bytes())?;
         if let Ok(old) = fs::metadata(&target) {
-            ensure!(!old.permissions().readonly(), "it is read-only");
+            if old.permissions().readonly() {
+                return Err(SettingsError::ReadOnly);
+            }
             // Under `sudo`, the user must still own their settings.
             toolcell_fs::keep_owner(new.as_file(), &old);
             new.as_file().set_permissions(old.permissions())?;
         }
         new.as_file().sync_all()?;
         // A running client rewrites its own settings.
-        ensure!(read(&target)? == self.saved, "something else has just changed it; try again");
+        if read(&target)? != self.saved {
+            return Err(SettingsError::Changed);
+        }
         new.persist(&target).map_err(|error| error.error)?;
         Ok(())
     }

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::settings::Settings;
-use super::{Launch, SettingsFile};
+use super::{Launch, SettingsError, SettingsFile};
+use crate::{Error, Result};
 
 const SERVER: &str = "toolcell";
 
@@ -33,14 +34,41 @@ pub struct Registration {
 /// Changes to some files. None is saved unless all could be read.
 #[derive(Default)]
 pub struct Edit {
-    pub files: Vec<SettingsFile>,
+    files: Vec<SettingsFile>,
+}
+
+/// A change to one of a client's files, which has not been saved yet.
+#[derive(Serialize)]
+pub struct Change {
+    /// The file.
+    pub path: String,
+    /// The settings that go, after a `-`, and those that come, after a `+`. It shows no secret.
+    pub preview: String,
+    #[serde(skip)]
+    file: SettingsFile,
+}
+
+impl Change {
+    /// Replaces the file in one step.
+    pub fn save(&self) -> Result<()> {
+        self.file.save().map_err(Error::left_alone(&self.file.path))
+    }
 }
 
 impl Edit {
+    /// One change for each file that would differ.
+    pub fn changes(self) -> Result<Vec<Change>> {
+        let describe = |file: SettingsFile| {
+            let preview = file.preview().map_err(Error::left_alone(&file.path))?;
+            Ok(Change { path: file.path.display().to_string(), preview, file })
+        };
+        self.files.into_iter().filter(SettingsFile::is_changed).map(describe).collect()
+    }
+
     fn with<T>(
         &mut self,
         path: &Path,
-        work: impl FnOnce(&mut (dyn Settings + 'static)) -> Result<T>,
+        work: impl FnOnce(&mut (dyn Settings + 'static)) -> Result<T, SettingsError>,
     ) -> Result<T> {
         let open_and_work = || {
             let index =
@@ -50,7 +78,7 @@ impl Edit {
             }
             work(&mut *self.files[index].settings)
         };
-        open_and_work().with_context(|| format!("{} was left alone", path.display()))
+        open_and_work().map_err(Error::left_alone(path))
     }
 }
 
@@ -61,8 +89,9 @@ impl Registration {
         edit.with(&self.file, |settings| {
             let key = |name| [self.table, SERVER, name];
             for address in ["url", "serverUrl", "httpUrl"] {
-                let is_local = settings.get(&key(address))?.is_none();
-                ensure!(is_local, "its `{SERVER}` is a server at a URL; uninstall that first");
+                if settings.get(&key(address))?.is_some() {
+                    return Err(SettingsError::AtUrl);
+                }
             }
             if self.names_transport {
                 settings.set(&key("type"), &"stdio".into())?;
@@ -131,9 +160,9 @@ impl Registration {
     }
 
     /// How the client starts the server now, if it does.
-    pub fn launch(&self) -> Result<Option<Launch>> {
+    pub fn launch(&self) -> Result<Option<Launch>, SettingsError> {
         let settings = SettingsFile::open(&self.file)?.settings;
-        let text = |keys: &[&str]| -> Result<Option<String>> {
+        let text = |keys: &[&str]| -> Result<Option<String>, SettingsError> {
             Ok(settings.get(keys)?.as_ref().and_then(Value::as_str).map(str::to_owned))
         };
         let keys = [self.table, SERVER, "args"];
@@ -142,10 +171,9 @@ impl Registration {
             return Ok(None);
         }
         let given = settings.get(&keys)?.and_then(|list| list.as_array().map(Vec::len));
-        ensure!(
-            given == words.as_ref().map(Vec::len),
-            "the `args` of its `{SERVER}` must all be strings"
-        );
+        if given != words.as_ref().map(Vec::len) {
+            return Err(SettingsError::ArgumentNotText);
+        }
         Ok(Some(Launch {
             toolcell_home: text(&[self.table, SERVER, "env", "TOOLCELL_HOME"])?,
             profile_variable: text(&[self.table, SERVER, "env", "TOOLCELL_PROFILE"])?,
@@ -158,7 +186,7 @@ impl Registration {
         match &self.approvals {
             Approvals::List { may_create: false, file, keys, .. } => {
                 let list = SettingsFile::open(file).and_then(|file| file.settings.list(keys));
-                Ok(list.with_context(|| format!("{} was left alone", file.display()))?.is_some())
+                Ok(list.map_err(Error::left_alone(file))?.is_some())
             }
             Approvals::InTheApplication => Ok(false),
             _ => Ok(true),
@@ -166,7 +194,7 @@ impl Registration {
     }
 
     /// The tools that the client runs without asking, and the file that says so.
-    pub fn approved(&self) -> Result<(Vec<String>, &Path)> {
+    pub fn approved(&self) -> Result<(Vec<String>, &Path), SettingsError> {
         match &self.approvals {
             Approvals::List { file, keys, prefix, .. } => {
                 let entries = SettingsFile::open(file)?.settings.list(keys)?.unwrap_or_default();
