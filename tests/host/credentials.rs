@@ -95,9 +95,11 @@ fn a_private_key_is_refused_under_any_name_but_among_a_projects_tests() {
     }
     sandbox.new_key("tests/fixtures/id_rsa", "ed25519", "");
     read("tests/fixtures/id_rsa").ok();
+    // An Ed25519 key has no PEM form.
+    sandbox.new_key("id_ecdsa", "ecdsa", "");
     for format in ["pem", "ppk"] {
         let convert =
-            json!({ "input_path": "id_rsa", "output_path": format, "output_format": format });
+            json!({ "input_path": "id_ecdsa", "output_path": format, "output_format": format });
         sandbox.call("ssh_key", convert).ok();
         read(format).err();
     }
