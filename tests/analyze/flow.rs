@@ -82,6 +82,7 @@ fn every_way_to_make_an_index_is_seen_on_every_architecture() {
     );
     let x64 = ("x86_64", "x86_64", X64);
     let (aarch64, riscv) = (("aarch64", "aarch64", AARCH64), ("riscv64", "riscv64", RISCV));
+    let riscv_compressed = ("riscv64", "riscv64", compressed.as_str());
     let (arm, thumb) = (("armv7", "arm", ARM), ("thumbv7", "thumb", THUMB));
     let mut bench = Bench::new();
     for ((triple, architecture, frame), make, first, step) in [
@@ -113,7 +114,25 @@ fn every_way_to_make_an_index_is_seen_on_every_architecture() {
         (riscv, "addiw a0, a0, -107", 107, 1),
         (riscv, "addi a0, a1, 56\nandi a0, a0, 255", 200, 1),
         (riscv, "li a1, -10000\naddw a0, a0, a1", 10_000, 1),
-        (("riscv64", "riscv64", &compressed), "addiw a0, a0, -7", 7, 1),
+        (riscv, "addiw a0, a0, -7\nsrliw a1, a0, 4\nslliw a0, a0, 28\nor a0, a0, a1", 7, 16),
+        (riscv, "srli a1, a0, 3\nslli a0, a0, 61\nor a0, a0, a1", 0, 8),
+        (
+            riscv,
+            "addi a0, a0, -7\nslli a1, a0, 4\nslli a0, a0, 56\nsrli a0, a0, 60\nor a0, a1, a0\nandi a0, a0, 255",
+            7,
+            16,
+        ),
+        // This is `roriw a0, a0, 2`.
+        (riscv, "addiw a0, a0, -8\n.word 0x6025551b", 8, 4),
+        // A shift without its other half is the program's own, so the `switch` tests its result.
+        (riscv, "addi a0, a0, -16\nsrli a0, a0, 1", 0, 1),
+        (riscv_compressed, "addiw a0, a0, -7", 7, 1),
+        (
+            riscv_compressed,
+            "addi a0, a0, -16\nmv a1, a0\nsrli a1, a1, 4\nslli a0, a0, 60\nor a0, a0, a1",
+            16,
+            16,
+        ),
     ] {
         bench.assemble(triple, &frame.replace("MAKE", make));
         let listing =

@@ -32,6 +32,9 @@ pub enum Value {
     Entry(Table),
     /// Some value that has been changed as that of a `switch` is.
     Index(Index),
+    /// Some value or index that has been shifted to the left by so many bits in all, or to the right if
+    /// that is negative. RISC-V scales, extends and rotates with shifts alone.
+    Shifted(Option<Index>, i8),
     /// A number that is trusted only as the distance between such a value and its index.
     Distance(i32),
 }
@@ -56,7 +59,11 @@ impl Value {
     }
 
     pub fn index(self) -> Option<Index> {
-        if let Self::Index(index) = self { Some(index) } else { None }
+        match self {
+            Self::Index(index) => Some(index),
+            Self::Shifted(index, 0..) => index,
+            _ => None,
+        }
     }
 
     /// This value if it is an index, as after an instruction that copies, extends or scales it.
@@ -102,9 +109,34 @@ impl Value {
         self.index().unwrap_or(Index::PLAIN).rotated(by).map_or(Self::Unknown, Self::Index)
     }
 
+    /// This value shifted to the left, or to the right by a negative count.
+    pub fn moved_by(self, count: i8) -> Self {
+        match self {
+            Self::Shifted(index, before @ 0..) => {
+                Self::Shifted(index, before.saturating_add(count))
+            }
+            _ => Self::Shifted(self.index(), count),
+        }
+    }
+
+    /// The bitwise or of two values, which is an index if they are the two parts of a rotation.
+    pub fn joined(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Shifted(low, right @ ..0), Self::Shifted(high, left))
+            | (Self::Shifted(high, left), Self::Shifted(low, right @ ..0))
+                if matches!(left.saturating_sub(right), 8 | 16 | 32 | 64) =>
+            {
+                // A compiler may leave the subtraction out of the part that it makes no difference to.
+                Self::Index(low.or(high).unwrap_or(Index::PLAIN))
+                    .rotated(right.unsigned_abs().into())
+            }
+            _ => Self::Unknown,
+        }
+    }
+
     /// Whether it is wrong as soon as any path that leads here has another.
     fn is_fragile(self) -> bool {
-        matches!(self, Self::Index(_) | Self::Distance(_))
+        matches!(self, Self::Index(_) | Self::Shifted(..) | Self::Distance(_))
     }
 
     pub fn shifted(self, shift: u64) -> Self {

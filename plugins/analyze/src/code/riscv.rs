@@ -108,10 +108,12 @@ fn full(step: &mut Step, word: Bits) -> Flow {
         0x37 => upper(step, high),
         0x13 if function == 0 => add(step, left, immediate),
         0x1b if function == 0 => add_word(left, immediate),
-        // An index is scaled by a shift to the left, and loses its upper half by one there and back.
-        0x13 | 0x1b if function == 1 || function == 5 && word.field(20, 6) >= 16 => {
-            left.only_index()
-        }
+        // These are `slli`, `srli` or `srai`, and `rori`, each with its form for words.
+        0x13 | 0x1b if word.is(0xfc00_7000, 0x1000) => left.moved_by(word.field(20, 6) as i8),
+        0x13 | 0x1b if word.is(0xbc00_7000, 0x5000) => left.moved_by(-(word.field(20, 6) as i8)),
+        0x13 | 0x1b if word.is(0xfc00_7000, 0x6000_5000) => left.rotated(word.field(20, 6)),
+        0x13 | 0x1b if function == 1 => left.only_index(),
+        0x33 if word.is(0xfe00_7000, 0x6000) => left.joined(right),
         0x13 if function == 7 && immediate == 0xff => left.narrowed(8),
         0x33 if word.is(0xfe00_7000, 0) => sum(left, right),
         0x3b if word.is(0xfe00_7000, 0) => sum(left, right).only_index(),
@@ -128,6 +130,7 @@ fn compressed(step: &mut Step, half: Bits) -> Flow {
     let (upper_short, lower_short) = (8 + half.field(7, 3), 8 + half.field(2, 3));
     let (current, base) = (step.registers.get(any), step.registers.get(upper_short));
     let immediate = half.signed(&[(12, 1), (2, 5)]);
+    let shift = (immediate & 0x3f) as i8;
     let far = half.signed(&[(12, 1), (8, 1), (9, 2), (6, 1), (7, 1), (2, 1), (11, 1), (3, 3)]) << 1;
     let (register, value) = match (half.field(0, 2), half.field(13, 3)) {
         _ if half.0 <= 1 => return Flow::Padding,
@@ -153,15 +156,16 @@ fn compressed(step: &mut Step, half: Bits) -> Flow {
         (1, 0) => (any, add(step, current, immediate)),
         (1, 2) => (any, Value::Number(immediate)),
         (1, 3) if any != 2 => (any, upper(step, immediate << 12)),
-        (1, 4) if half.field(10, 2) == 0 && immediate & 0x3f >= 16 => {
-            (upper_short, base.only_index())
+        (1, 4) if half.field(10, 2) < 2 => (upper_short, base.moved_by(-shift)),
+        (1, 4) if half.is(0x1c60, 0x0c40) => {
+            (upper_short, base.joined(step.registers.get(lower_short)))
         }
         (1, 4) if half.is(0x1c60, 0x1c20) => {
             (upper_short, sum(base, step.registers.get(lower_short)).only_index())
         }
         (1, 4) => (upper_short, Value::Unknown),
         (1, 1) => (any, add_word(current, immediate)),
-        (2, 0) => (any, current.only_index()),
+        (2, 0) => (any, current.moved_by(shift)),
         (2, 2 | 3) => (any, Value::Unknown),
         _ => return Flow::Next,
     };
