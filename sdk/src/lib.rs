@@ -21,6 +21,7 @@
 //! plugin![Tool::new("wc", word_count).reads_workspace()];
 //! ```
 #![warn(missing_docs)]
+#![deny(unsafe_code)]
 
 pub mod context;
 mod error;
@@ -59,8 +60,9 @@ pub mod prelude {
     pub use serde::{Deserialize, Serialize};
 }
 
-/// The generated WIT bindings, which the rest of this crate wraps.
-#[allow(missing_docs, clippy::missing_safety_doc, clippy::too_many_arguments)]
+/// The generated WIT bindings, which the rest of this crate wraps. They hold its only `unsafe` code,
+/// which passes values across the component's border.
+#[allow(missing_docs, unsafe_code, clippy::missing_safety_doc, clippy::too_many_arguments)]
 pub mod bindings {
     wit_bindgen::generate!({
         path: "../wit",

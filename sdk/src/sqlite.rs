@@ -33,9 +33,18 @@ macro_rules! params {
     };
 }
 
+/// The `sqlite` interface fixes these words as the mark of damage, because [`Error`] cannot gain a case
+/// without breaking the plugins that are already built.
+const DAMAGE_MARK: &str = "Damaged database";
+
+/// The error for damage that the plugin finds itself, such as a stored value that cannot be read.
+pub fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::Other(format!("{DAMAGE_MARK}: {cause}"))
+}
+
 /// Whether an error says that a database is corrupt, or is no database.
 pub fn is_damaged(error: &Error) -> bool {
-    matches!(error, Error::Other(message) if message.starts_with("Damaged database"))
+    matches!(error, Error::Other(message) if message.starts_with(DAMAGE_MARK))
 }
 
 /// An open database. A statement commits by itself, unless it is in a [`Database::transaction`].
@@ -110,9 +119,8 @@ impl Row<'_> {
     pub fn take<T: FromValue>(&mut self) -> Result<T> {
         let (column, value) =
             self.0.next().ok_or_else(|| Error::other("the row has no more columns"))?;
-        T::from_value(std::mem::replace(value, Value::Null)).ok_or_else(|| {
-            Error::Other(format!("Damaged database: `{column}` holds a value of the wrong type"))
-        })
+        T::from_value(std::mem::replace(value, Value::Null))
+            .ok_or_else(|| damaged(format!("`{column}` holds a value of the wrong type")))
     }
 }
 

@@ -124,7 +124,7 @@ pub fn call(tools: &[Tool], name: &str, arguments: &str) -> Result<Output> {
 
 /// Exports the given [`Tool`]s as this crate's plugin, under the package's name and version.
 ///
-/// It also defines `pub fn tools() -> Vec<Tool>`.
+/// It also defines `pub fn tools() -> Vec<Tool>`. The crate may keep `#![forbid(unsafe_code)]`.
 #[macro_export]
 macro_rules! plugin {
     ($($tool:expr),+ $(,)?) => {

@@ -55,6 +55,10 @@ fn diff_prints_unified_hunks_and_names_what_lines_cannot_show() {
         "--- a\n+++ b\n@@ -1,3 +1,3 @@\n 1\n-2\n+x\n 3\n@@ -6,2 +6,2 @@\n 6\n-7\n+7\n\\ No newline at end of file"
     );
     assert_has(&diff(b"1\n", b"1\n2\n", 0), &["@@ -1,0 +2 @@\n+2"]);
+    assert_has(
+        &diff(b"a\rb\nc\r", b"a\rb\nd\n", u32::MAX),
+        &["@@ -1,2 +1,2 @@\n a\rb\n-c\r\n\\ No newline at end of file\n+d"],
+    );
     assert_has(&diff(b"a\n", b"a\n", 3), &["identical"]);
     assert_has(&diff(b"a\r\n", b"a\n", 3), &["Line ends differ: CRLF and LF", "same text"]);
     assert_has(

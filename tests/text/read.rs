@@ -23,6 +23,16 @@ fn lines_are_numbered_like_cat() {
     assert_has(&read(&encode("utf-16be", "\u{FEFF}é\n")), &["     1\té\n", "UTF-16BE with BOM"]);
     assert_has(&read(b""), &["[empty file"]);
     assert_has(&read(b"\x7FELF\x02\x01\x01\0\0\0secret"), &["binary (ELF program), 16 bytes"]);
+    for (start, name) in [
+        (&b"PK\x03\x04"[..], "zip archive"),
+        (b"\0asm\x0d\0\x01\0", "WebAssembly"),
+        (b"II*\0", "TIFF image"),
+        (b"SQLite format 3\0", "application/vnd.sqlite3"),
+        (b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1", "OLE compound file (MSI or Office)"),
+        (b"\x50\x2A\x4D\x18\xF8\xFF\xFF\xFF", "zstd or LZ4 data"),
+    ] {
+        assert_has(&read(&[start, &[0; 64]].concat()), &[&format!("binary ({name})")]);
+    }
 }
 
 #[test]

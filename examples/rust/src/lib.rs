@@ -1,3 +1,5 @@
+#![forbid(unsafe_code)]
+
 use toolcell_sdk::prelude::*;
 
 /// Count the words in a file.

@@ -1,11 +1,12 @@
 //! The annotation database, which `annotation` writes and `analyze` reads.
 //!
 //! A note belongs to a binary's SHA-256 and to a static address in it.
+#![forbid(unsafe_code)]
 
 use std::ops::RangeInclusive;
 
 use sha2::{Digest, Sha256};
-use toolcell_sdk::sqlite::{Access, Database, Location, Schema};
+use toolcell_sdk::sqlite::{self, Access, Database, Location, Schema};
 use toolcell_sdk::{Error, Result, bail, fs, params};
 
 /// The label in the registry's `sqlite` table.
@@ -73,7 +74,14 @@ pub fn sha256(file: &fs::File) -> Result<String> {
     for offset in (0..file.size()).step_by(PIECE) {
         hasher.update(file.read_at(offset, PIECE)?);
     }
-    Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hex::encode(hasher.finalize()))
+}
+
+/// An address as a caller writes it: hex digits, with or without `0x`.
+pub fn parse_hex(text: &str) -> Option<u64> {
+    let text = text.trim();
+    let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")).unwrap_or(text);
+    u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
 }
 
 /// An address as it is stored.
@@ -83,8 +91,7 @@ pub fn address_key(address: u64) -> String {
 
 /// The address behind an [`address_key`].
 pub fn parse_address_key(key: &str) -> Result<u64> {
-    u64::from_str_radix(key, 16)
-        .map_err(|_| Error::Other(format!("Damaged database: {key:?} is no address")))
+    u64::from_str_radix(key, 16).map_err(|_| sqlite::damaged(format!("{key:?} is no address")))
 }
 
 /// A note, as far as a listing shows it.

@@ -2,6 +2,7 @@
 //!
 //! A keyboard gives `é` as one character, but a file may hold it as `e` and an accent, which looks
 //! the same.
+#![forbid(unsafe_code)]
 
 use std::borrow::Cow;
 

@@ -1,4 +1,6 @@
 //! The text round a key (RFC 7468), and OpenSSL's traditional encryption of it (RFC 1421).
+//!
+//! The `pem-rfc7468` crate refuses the headers of an encrypted key, so the text is read here.
 
 use aes::{Aes128, Aes192, Aes256};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -12,16 +14,6 @@ pub(crate) struct Armor {
     /// The `DEK-Info` header: a cipher's name and its IV.
     encryption: Option<String>,
     pub data: Vec<u8>,
-}
-
-pub(crate) fn to_hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-pub(crate) fn from_hex(text: &str) -> Result<Vec<u8>> {
-    let byte =
-        |pair| u8::from_str_radix(str::from_utf8(pair).map_err(damaged)?, 16).map_err(damaged);
-    text.trim().as_bytes().chunks(2).map(byte).collect()
 }
 
 /// Base64 in lines of 64 characters.
@@ -64,7 +56,7 @@ impl Armor {
     pub fn decrypt(&mut self, passphrase: Option<&str>) -> Result<bool> {
         let Some(encryption) = self.encryption.take() else { return Ok(false) };
         let (cipher, iv) = encryption.split_once(',').ok_or(Error::Damaged)?;
-        let iv = from_hex(iv)?;
+        let iv = hex::decode(iv.trim()).map_err(damaged)?;
         let key = derive(passphrase.ok_or(Error::Encrypted)?, iv.get(..8).ok_or(Error::Damaged)?);
         let length = match cipher {
             "AES-128-CBC" => decrypt::<Aes128>(&key[..16], &iv, &mut self.data),
@@ -83,7 +75,7 @@ impl Armor {
         self.data.resize(length / 16 * 16 + 16, 0);
         let cipher = cbc::Encryptor::<Aes128>::new_from_slices(&key[..16], &iv).map_err(damaged)?;
         cipher.encrypt_padded::<Pkcs7>(&mut self.data, length).map_err(damaged)?;
-        self.encryption = Some(format!("AES-128-CBC,{}", to_hex(&iv).to_uppercase()));
+        self.encryption = Some(format!("AES-128-CBC,{}", hex::encode_upper(iv)));
         Ok(())
     }
 

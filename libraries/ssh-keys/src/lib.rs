@@ -2,6 +2,7 @@
 //!
 //! The `ssh_key` tool converts with this, and the host reads login keys with it, so the two accept
 //! the same files.
+#![forbid(unsafe_code)]
 
 mod armor;
 mod der;

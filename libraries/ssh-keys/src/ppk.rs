@@ -11,7 +11,7 @@ use ssh_key::private::{Ed25519Keypair, KeypairData, RsaKeypair, RsaPrivateKey};
 use ssh_key::public::KeyData;
 use ssh_key::{Cipher, Mpint, PrivateKey, PublicKey};
 
-use crate::armor::{from_hex, to_hex, wrap};
+use crate::armor::wrap;
 use crate::wire::{mpint, strings, take_string};
 use crate::{Error, OTHER_ALGORITHM, Result, TOO_COSTLY, damaged, der};
 
@@ -77,7 +77,7 @@ impl Fields {
             cost,
             self.number("Argon2-Parallelism")?,
             passphrase,
-            &from_hex(self.text("Argon2-Salt")?)?,
+            &hex::decode(self.text("Argon2-Salt")?.trim()).map_err(damaged)?,
         )
     }
 }
@@ -152,7 +152,7 @@ pub(crate) fn read(lines: &[Vec<u8>], passphrase: Option<&str>) -> Result<Privat
     } else {
         mac::<Hmac<Sha256>>(&keys, &parts)
     };
-    if expected? != from_hex(fields.text("Private-MAC")?)? {
+    if expected? != hex::decode(fields.text("Private-MAC")?.trim()).map_err(damaged)? {
         return Err(if encryption == ENCRYPTED { Error::WrongPassphrase } else { Error::Damaged });
     }
     let pair = keypair(PublicKey::from_bytes(public).map_err(damaged)?.key_data(), &private)?;
@@ -204,7 +204,7 @@ pub(crate) fn write(
             "Key-Derivation: Argon2id\nArgon2-Memory: {}\nArgon2-Passes: {}\nArgon2-Parallelism: 1\nArgon2-Salt: {}\n",
             COST.0,
             COST.1,
-            to_hex(&salt)
+            hex::encode(salt)
         );
         private.extend(&padding[..private.len().next_multiple_of(16) - private.len()]);
     }
@@ -221,6 +221,6 @@ pub(crate) fn write(
         "{HEADER}3: {algorithm}\nEncryption: {encryption}\nComment: {comment}\n{}{derivation}{}Private-MAC: {}\n",
         block("Public", &public),
         block("Private", &private),
-        to_hex(&mac)
+        hex::encode(mac)
     ))
 }

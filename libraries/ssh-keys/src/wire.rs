@@ -1,4 +1,7 @@
 //! SSH's encodings of strings and numbers (RFC 4251).
+//!
+//! They serve the two forms that this crate writes itself, and working on plain bytes is shorter than
+//! going through the traits of `ssh-encoding`.
 
 use crate::{Error, Result};
 

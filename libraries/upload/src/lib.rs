@@ -1,4 +1,5 @@
 //! Sends files and trees over SFTP. `sftp` and `run_script` share it.
+#![forbid(unsafe_code)]
 
 use std::collections::BTreeSet;
 use std::fmt;

@@ -1,21 +1,12 @@
 //! Addresses as people write them: `0x401000`, `main`, `main+0x10`.
 
 use memchr::memmem::Finder;
+use toolcell_notes::parse_hex;
 use toolcell_sdk::{Error, Result, bail};
 
 use crate::demangle::demangle;
 use crate::image::{Name, Symbol};
 use crate::program::Program;
-
-/// Hex digits, with or without `0x`.
-pub fn parse_hex(text: &str) -> Option<u64> {
-    let text = text.trim();
-    let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")).unwrap_or(text);
-    digits
-        .bytes()
-        .all(|byte| byte.is_ascii_hexdigit())
-        .then(|| u64::from_str_radix(digits, 16).ok())?
-}
 
 /// A decimal number, or hex after `0x`. A negative one wraps.
 pub fn parse_number(text: &str) -> Option<u64> {

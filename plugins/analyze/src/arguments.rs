@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use toolcell_notes::parse_hex;
 use toolcell_sdk::prelude::*;
 
-use crate::address::{parse_hex, parse_number};
+use crate::address::parse_number;
 use crate::image::Image;
 use crate::operations::Name;
 use crate::program::Program;

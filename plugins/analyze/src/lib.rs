@@ -2,6 +2,7 @@
 //!
 //! `source` reads a file on demand, `image` puts one model over the three formats, `code` reads
 //! instructions, `program` names places, and each of `operations` is written once on top of those.
+#![forbid(unsafe_code)]
 
 mod address;
 mod arguments;

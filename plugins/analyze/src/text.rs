@@ -1,7 +1,5 @@
 //! Text inside binaries: finding it, and showing it so that it cannot pass for a line of output.
 
-use std::fmt::Write;
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Encoding {
     Ascii,
@@ -179,11 +177,7 @@ pub fn quote(text: &str, limit: usize) -> String {
 
 /// Bytes as hex digits, with `separator` between them.
 pub fn hex(bytes: &[u8], separator: &str) -> String {
-    let mut text = String::new();
-    for (index, byte) in bytes.iter().enumerate() {
-        let _ = write!(text, "{}{byte:02x}", if index == 0 { "" } else { separator });
-    }
-    text
+    bytes.chunks(1).map(hex::encode).collect::<Vec<_>>().join(separator)
 }
 
 #[cfg(test)]

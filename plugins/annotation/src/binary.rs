@@ -9,6 +9,7 @@ use object::read::{ReadCache, ReadCacheOps, ReadCacheRange};
 use object::{
     Architecture, BinaryFormat, FileKind, Object, ObjectSegment, ObjectSymbol, SymbolKind, macho,
 };
+use toolcell_notes::parse_hex;
 use toolcell_sdk::prelude::*;
 
 use crate::arguments::{Fields, given};
@@ -190,12 +191,6 @@ impl Binary {
 fn has_main<Header: MachHeader>(file: &MachOFile<'static, Header, Bytes>) -> bool {
     let commands = file.macho_load_commands().into_iter().flatten();
     commands.map_while(Result::ok).any(|command| command.cmd() == macho::LC_MAIN)
-}
-
-fn parse_hex(text: &str) -> Option<u64> {
-    let text = text.trim();
-    let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")).unwrap_or(text);
-    u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
 }
 
 /// The image base, and the addresses from the first segment to the last.

@@ -1,4 +1,5 @@
 //! Durable notes on binaries: `annotation`.
+#![forbid(unsafe_code)]
 
 mod arguments;
 mod binary;

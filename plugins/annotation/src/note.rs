@@ -39,15 +39,14 @@ pub fn word(value: impl Serialize) -> String {
 
 fn stored<T: DeserializeOwned>(parsed: serde_json::Result<Value>) -> Result<T> {
     let value = parsed.and_then(serde_json::from_value);
-    value.map_err(|error| {
-        Error::Other(format!("Damaged database: a note cannot be read ({error})."))
-    })
+    value
+        .map_err(|error| toolcell_sdk::sqlite::damaged(format!("a note cannot be read ({error}).")))
 }
 
 impl Note {
     /// A note that is empty, and is not stored yet.
     pub fn new(binary: &Binary) -> Result<Self> {
-        let random: String = context::random(6)?.iter().map(|byte| format!("{byte:02x}")).collect();
+        let random = hex::encode(context::random(6)?);
         let (id, image_offset) = (format!("note-{random}"), binary.image_offset);
         Ok(Self { id, image_offset, created_ms: context::now_ms(), ..Self::default() })
     }

@@ -149,8 +149,8 @@ fn open(location: &Location) -> Result<Database> {
     let finding: String = database.value("PRAGMA quick_check(1)", &[])?;
     if finding != "ok" {
         let finding = finding.replace('\n', " ");
-        return Err(Error::Other(format!(
-            "Damaged database of annotations: {finding}. It was left as it is."
+        return Err(toolcell_sdk::sqlite::damaged(format!(
+            "the annotations fail SQLite's check: {finding}. It was left as it is."
         )));
     }
     SCHEMA.migrate(&database)?;

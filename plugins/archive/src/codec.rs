@@ -1,4 +1,7 @@
 //! Compressed streams: gzip, bzip2, xz and zstd.
+//!
+//! The signatures are here, and not taken from `infer`, because they also mark where the next stream in
+//! a file begins.
 
 use std::io::{self, BufRead, Read};
 use std::{error, fmt};

@@ -1,4 +1,5 @@
 //! Zip and tar archives: `compress` and `decompress`.
+#![forbid(unsafe_code)]
 
 mod codec;
 mod compress;

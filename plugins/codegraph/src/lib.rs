@@ -3,6 +3,7 @@
 //! `refresh` has the host parse each changed file, `collector` and `languages` turn the tree into `facts`,
 //! and `store` keeps those in SQLite. `graph` reads them back. `modules` finds the files that an import
 //! names, `lookup` follows a name through those, `resolve` decides what a use means, and `operations` answers.
+#![forbid(unsafe_code)]
 
 mod aliases;
 mod collector;

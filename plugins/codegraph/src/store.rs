@@ -2,7 +2,7 @@
 
 use toolcell_sdk::params;
 use toolcell_sdk::prelude::*;
-use toolcell_sdk::sqlite::{Access, Database, Location, Schema, Value};
+use toolcell_sdk::sqlite::{self, Access, Database, Location, Schema, Value};
 
 use crate::facts::Facts;
 
@@ -178,5 +178,5 @@ fn pack(record: &impl Serialize) -> Result<Value> {
 }
 
 pub fn unpack<T: serde::de::DeserializeOwned>(bytes: Vec<u8>) -> Result<T> {
-    postcard::from_bytes(&bytes).map_err(|error| Error::Other(format!("Damaged database: {error}")))
+    postcard::from_bytes(&bytes).map_err(sqlite::damaged)
 }

@@ -1,9 +1,14 @@
 //! The `diff` tool.
+//!
+//! `similar` cuts the changes into hunks. Its `unified_diff` is not used, because that takes a lone CR
+//! for a line end, and `patch` and git could not apply the result.
 
 use std::fmt::Write;
 
+use similar::DiffOp;
+use similar::udiff::UnifiedHunkHeader;
 use toolcell_sdk::prelude::*;
-use toolcell_sdk::text::{self, Change, Document, LineEnd, LineEnds};
+use toolcell_sdk::text::{self, Document, LineEnd, LineEnds};
 
 /// Compare two files as a unified diff, whatever their encodings.
 #[derive(Deserialize, JsonSchema)]
@@ -57,41 +62,27 @@ pub fn diff(args: Diff) -> Result<String> {
 
 fn write_hunks(out: &mut String, old: &str, new: &str, context: usize) -> std::fmt::Result {
     let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    let changes = text::changed_lines(&old, &new);
-    let are_close = |a: &Change, b: &Change| b.old.start - a.old.end <= context.saturating_mul(2);
-    for group in changes.chunk_by(are_close) {
-        let (first, last) = (&group[0], &group[group.len() - 1]);
-        let (above, below) = (context.min(first.old.start), context.min(old.len() - last.old.end));
-        let range = |start: usize, end: usize| match (start - above, end + below - (start - above))
-        {
-            (start, 0) => format!("{start},0"),
-            (start, 1) => format!("{}", start + 1),
-            (start, count) => format!("{},{count}", start + 1),
-        };
-        writeln!(
-            out,
-            "@@ -{} +{} @@",
-            range(first.old.start, last.old.end),
-            range(first.new.start, last.new.end)
-        )?;
-        let mut shown = first.old.start - above;
-        for change in group {
-            write_lines(out, ' ', &old[shown..change.old.start]);
-            write_lines(out, '-', &old[change.old.clone()]);
-            write_lines(out, '+', &new[change.new.clone()]);
-            shown = change.old.end;
+    let (mut steps, mut old_index, mut new_index) = (Vec::new(), 0, 0);
+    for text::Change { old, new } in text::changed_lines(&old, &new) {
+        steps.push(DiffOp::Equal { old_index, new_index, len: old.start - old_index });
+        let (old_len, new_len) = (old.len(), new.len());
+        steps.push(DiffOp::Replace {
+            old_index: old.start,
+            old_len,
+            new_index: new.start,
+            new_len,
+        });
+        (old_index, new_index) = (old.end, new.end);
+    }
+    steps.push(DiffOp::Equal { old_index, new_index, len: old.len() - old_index });
+    for hunk in similar::group_diff_ops(steps, context.min(old.len())) {
+        writeln!(out, "{}", UnifiedHunkHeader::new(&hunk))?;
+        for line in hunk.iter().flat_map(|step| step.iter_changes(&old, &new)) {
+            write!(out, "{}{}", line.tag(), line.value())?;
+            if !line.value().ends_with('\n') {
+                out.push_str("\n\\ No newline at end of file\n");
+            }
         }
-        write_lines(out, ' ', &old[shown..shown + below]);
     }
     Ok(())
-}
-
-fn write_lines(out: &mut String, mark: char, lines: &[&str]) {
-    for line in lines {
-        out.push(mark);
-        out.push_str(line);
-        if !line.ends_with('\n') {
-            out.push_str("\n\\ No newline at end of file\n");
-        }
-    }
 }

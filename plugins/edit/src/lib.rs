@@ -1,4 +1,5 @@
 //! The tools that change text files. Bytes outside the changed text never change.
+#![forbid(unsafe_code)]
 
 mod convert;
 mod diff;

@@ -40,5 +40,5 @@ fn hash<D: Digest>(file: fs::File) -> Result<String> {
         hasher.update(reader.buffer());
         reader.consume(reader.buffer().len());
     }
-    Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hex::encode(hasher.finalize()))
 }

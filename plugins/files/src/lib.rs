@@ -1,4 +1,5 @@
 //! Operations on whole files and folders, and the undo history.
+#![forbid(unsafe_code)]
 
 mod checksum;
 mod copy;

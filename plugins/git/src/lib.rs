@@ -1,4 +1,5 @@
 //! The `git` tool, which runs the real git.
+#![forbid(unsafe_code)]
 
 mod arguments;
 mod command_line;

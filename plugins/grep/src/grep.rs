@@ -73,7 +73,9 @@ pub fn grep(args: Grep) -> Result<Output> {
     let matcher = Matcher::new(&args.pattern, Syntax { ignore_case, fixed_strings, multiline })?;
     let Located { value: metadata, path: start, note } =
         match text::locate_start(args.path.as_deref()) {
-            Err(Error::NotFound(missing)) if missing.contains(['*', '{']) => {
+            Err(Error::NotFound(missing))
+                if args.path.as_ref().is_some_and(|path| path.contains(['*', '{'])) =>
+            {
                 bail!("{missing}: `path` is one file or folder, and wildcards go in `glob`")
             }
             found => found?,

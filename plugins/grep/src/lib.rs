@@ -1,4 +1,5 @@
 //! Finding things in a tree: `grep`, `glob` and `listdir`.
+#![forbid(unsafe_code)]
 
 mod glob;
 mod grep;

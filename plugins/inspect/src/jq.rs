@@ -3,6 +3,9 @@
 //! [`parse`] turns a filter into an [`expr::Expr`], which [`machine`] runs. The functions that take a
 //! filter as an argument are in `prelude.jq`, and [`builtins`] lists the rest. Errors have jq's
 //! wording, because a filter can catch one and read it.
+//!
+//! The evaluator is written here because callers expect jq's own answers. jaq differs from jq in
+//! precedence, in the order of results and in updates, and the other ports need C.
 
 mod builtins;
 mod expr;

@@ -1,4 +1,5 @@
 //! Looking into data files and projects: `query`, `sloc`, `overview` and `diagnostics`.
+#![forbid(unsafe_code)]
 
 mod contents;
 mod data;

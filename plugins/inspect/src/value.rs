@@ -1,4 +1,7 @@
 //! The values that data files hold and that filters work on: those of JSON, ordered as jq orders them.
+//!
+//! `serde_json::Value` would not do: it cannot share its parts, which YAML's aliases and jq's updates
+//! rely on, and it has no NaN or infinity.
 
 mod number;
 pub mod write;

@@ -1,4 +1,5 @@
 //! Running things: `procexec`, `bash` and `run_script`.
+#![forbid(unsafe_code)]
 
 mod bash;
 mod procexec;

@@ -1,4 +1,5 @@
 //! The tools that show what is in a file.
+#![forbid(unsafe_code)]
 
 mod binary;
 mod block;

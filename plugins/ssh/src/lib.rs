@@ -1,4 +1,5 @@
 //! Other machines: `ssh`, `sftp` and `ssh_key`.
+#![forbid(unsafe_code)]
 
 mod key;
 mod powershell;

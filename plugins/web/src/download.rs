@@ -57,7 +57,7 @@ pub fn download(args: Download) -> Result<String> {
         size += piece.len() as u64;
         context::progress(size, total, &path);
     }
-    let digest: String = hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+    let digest = hex::encode(hasher.finalize());
     if let Some(expected) = expected.filter(|expected| *expected != digest) {
         return Err(Error::Other(format!(
             "nothing was saved: the SHA-256 of the {size} bytes is {digest}, not {expected}"

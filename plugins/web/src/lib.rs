@@ -1,4 +1,5 @@
 //! The web: `webfetch`, `httpreq`, `download` and `netcheck`.
+#![forbid(unsafe_code)]
 
 mod body;
 mod download;

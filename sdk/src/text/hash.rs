@@ -29,11 +29,9 @@ pub fn check_hash(path: &str, bytes: &[u8], expected: &str) -> Result<()> {
 fn sha256(bytes: &[u8]) -> String {
     /// The host holds a copy of what it hashes.
     const MOST_FOR_HOST: usize = 16 << 20;
-    let digest = if cfg!(target_family = "wasm") && bytes.len() <= MOST_FOR_HOST {
-        context::sha256(bytes)
+    if cfg!(target_family = "wasm") && bytes.len() <= MOST_FOR_HOST {
+        hex::encode(context::sha256(bytes))
     } else {
-        Sha256::digest(bytes).to_vec()
-    };
-    let digits = digest.into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+        hex::encode(Sha256::digest(bytes))
+    }
 }

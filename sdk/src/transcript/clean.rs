@@ -1,4 +1,9 @@
 //! From the bytes that a program writes to the lines that a terminal would be left showing.
+//!
+//! `vte` reads the escape sequences. The text between them is copied past it, because `vte` hands
+//! over one character at a time and can drop the one that follows a character split between reads.
+
+use vte::{Params, Parser, Perform};
 
 /// A longer line is passed on in pieces, so that memory stays bounded.
 const MAX_LINE_BYTES: usize = 1 << 20;
@@ -7,41 +12,30 @@ const PREVIEW_BYTES: usize = 1000;
 
 const ESCAPE: u8 = 0x1B;
 const BACKSPACE: u8 = 0x08;
-const BELL: u8 = 0x07;
 
-/// How far into an escape sequence the last piece ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum State {
-    Text,
-    /// After `ESC` and any intermediate bytes.
-    Escape,
-    /// After `ESC [`, with the number so far.
-    Control(u8),
-    /// In a title, link or other string, which `BEL` or `ESC \` ends.
-    Command,
-}
-
-#[derive(Debug)]
 pub(super) struct Cleaner {
     is_verbatim: bool,
-    state: State,
+    /// Whether a piece of the current line has been passed on.
+    is_mid_line: bool,
+    /// The parser of the escape sequence that is under way. It has no room for titles and links.
+    sequence: Option<Parser<0>>,
+    screen: Screen,
+}
+
+/// The text that has not been passed on yet, and the cursor in it.
+#[derive(Default)]
+struct Screen {
     /// Bytes are decoded only once their line is whole, so a read may end inside a character.
     pending: Vec<u8>,
     /// Whether the cursor is back at the line's start, so that more text replaces the line.
     is_returned: bool,
-    /// Whether a piece of the current line has been passed on.
-    is_mid_line: bool,
+    /// Whether the parser has come to the end of its sequence.
+    has_sequence_ended: bool,
 }
 
 impl Cleaner {
     pub fn terminal() -> Self {
-        Self {
-            is_verbatim: false,
-            state: State::Text,
-            pending: Vec::new(),
-            is_returned: false,
-            is_mid_line: false,
-        }
+        Self { is_verbatim: false, is_mid_line: false, sequence: None, screen: Screen::default() }
     }
 
     pub fn verbatim() -> Self {
@@ -51,86 +45,76 @@ impl Cleaner {
     /// The lines that these bytes complete.
     pub fn push(&mut self, mut bytes: &[u8]) -> String {
         if self.is_verbatim {
-            self.pending.extend_from_slice(std::mem::take(&mut bytes));
+            self.screen.write(std::mem::take(&mut bytes));
         }
-        while let Some((&first, rest)) = bytes.split_first() {
-            if self.state != State::Text {
-                bytes = if self.continue_sequence(first) { rest } else { bytes };
-                continue;
+        while let Some(&first) = bytes.first() {
+            // A stray `ESC` in binary output can hide no more than the rest of its line.
+            if first == b'\n' {
+                self.sequence = None;
             }
-            let plain = memchr::memchr3(ESCAPE, b'\r', BACKSPACE, bytes).unwrap_or(bytes.len());
-            match first {
-                ESCAPE => self.state = State::Escape,
-                b'\r' => self.is_returned = true,
-                BACKSPACE => self.erase_character(),
-                _ => {
-                    if std::mem::take(&mut self.is_returned) && first != b'\n' {
-                        self.erase_line();
-                    }
-                    self.pending.extend_from_slice(&bytes[..plain]);
+            let mut used = 1;
+            if first == ESCAPE || self.sequence.is_some() {
+                self.sequence.get_or_insert_default().advance(&mut self.screen, &[first]);
+                if std::mem::take(&mut self.screen.has_sequence_ended) {
+                    self.sequence = None;
                 }
+            } else if matches!(first, b'\r' | BACKSPACE) {
+                self.screen.control(first);
+            } else {
+                used = memchr::memchr3(ESCAPE, b'\r', BACKSPACE, bytes).unwrap_or(bytes.len());
+                self.screen.write(&bytes[..used]);
             }
-            bytes = &bytes[plain.max(1)..];
+            bytes = &bytes[used..];
         }
-        let mut end = self.line_start();
-        if self.pending.len() - end > MAX_LINE_BYTES {
-            end = self.last_character();
+        let mut end = self.screen.line_start();
+        if self.screen.pending.len() - end > MAX_LINE_BYTES {
+            end = self.screen.last_character();
         }
         self.take(end)
     }
 
     /// The start of the line that is still being written.
     pub fn unfinished(&self) -> &str {
-        let start = &self.pending[..self.pending.len().min(PREVIEW_BYTES)];
+        let pending = &self.screen.pending;
+        let start = &pending[..pending.len().min(PREVIEW_BYTES)];
         start.utf8_chunks().next().map_or("", |chunk| chunk.valid())
     }
 
     /// The unfinished line, if there is one, with a line end.
     pub fn finish(&mut self) -> String {
-        (self.state, self.is_returned) = (State::Text, false);
-        if self.is_mid_line || !self.pending.is_empty() {
-            self.pending.push(b'\n');
+        (self.sequence, self.screen.is_returned) = (None, false);
+        if self.is_mid_line || !self.screen.pending.is_empty() {
+            self.screen.pending.push(b'\n');
         }
-        self.take(self.pending.len())
+        self.take(self.screen.pending.len())
     }
 
     fn take(&mut self, end: usize) -> String {
         if end == 0 {
             return String::new();
         }
-        self.is_mid_line = self.pending[end - 1] != b'\n';
-        let rest = self.pending.split_off(end);
-        String::from_utf8(std::mem::replace(&mut self.pending, rest))
+        let pending = &mut self.screen.pending;
+        self.is_mid_line = pending[end - 1] != b'\n';
+        let rest = pending.split_off(end);
+        String::from_utf8(std::mem::replace(pending, rest))
             .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
     }
+}
 
-    /// Says whether the byte belongs to the sequence. A line end never does, so a stray `ESC` in
-    /// binary output can hide no more than the rest of its line.
-    fn continue_sequence(&mut self, byte: u8) -> bool {
-        let (state, belongs) = match (self.state, byte) {
-            (_, b'\n') => (State::Text, false),
-            (_, ESCAPE) | (State::Escape, 0x20..=0x2F) => (State::Escape, true),
-            (State::Escape, b'[') => (State::Control(0), true),
-            (State::Escape, b']' | b'P' | b'X' | b'^' | b'_') => (State::Command, true),
-            (State::Escape, 0x30..=0x7E) | (State::Command, BELL) => (State::Text, true),
-            (State::Command, _) => (State::Command, true),
-            (State::Control(number), b'0'..=b'9') => {
-                (State::Control(number.saturating_mul(10).saturating_add(byte - b'0')), true)
-            }
-            (State::Control(_), 0x20..=0x3F) => (self.state, true),
-            (State::Control(number), 0x40..=0x7E) => {
-                match (byte, number) {
-                    (b'G', 0 | 1) => self.is_returned = true,
-                    (b'K', 0) if self.is_returned => self.erase_line(),
-                    (b'K', 2) => self.erase_line(),
-                    _ => {}
-                }
-                (State::Text, true)
-            }
-            _ => (State::Text, false),
-        };
-        self.state = state;
-        belongs
+impl Screen {
+    fn write(&mut self, text: &[u8]) {
+        if std::mem::take(&mut self.is_returned) && !text.starts_with(b"\n") {
+            self.erase_line();
+        }
+        self.pending.extend_from_slice(text);
+    }
+
+    fn control(&mut self, byte: u8) {
+        match byte {
+            b'\r' => self.is_returned = true,
+            BACKSPACE => self.erase_character(),
+            _ => self.write(&[byte]),
+        }
     }
 
     fn line_start(&self) -> usize {
@@ -155,6 +139,38 @@ impl Cleaner {
     }
 }
 
+impl Perform for Screen {
+    /// The parser drops a malformed sequence in silence, and then gives the text that follows.
+    fn print(&mut self, character: char) {
+        self.write(character.encode_utf8(&mut [0; 4]).as_bytes());
+        self.has_sequence_ended = true;
+    }
+
+    fn execute(&mut self, byte: u8) {
+        self.control(byte);
+        self.has_sequence_ended = true;
+    }
+
+    fn csi_dispatch(&mut self, parameters: &Params, _: &[u8], _: bool, action: char) {
+        match (action, parameters.iter().next()) {
+            ('G', Some([0 | 1])) => self.is_returned = true,
+            ('K', Some([0])) if self.is_returned => self.erase_line(),
+            ('K', Some([2])) => self.erase_line(),
+            _ => {}
+        }
+        self.has_sequence_ended = true;
+    }
+
+    fn esc_dispatch(&mut self, _: &[u8], _: bool, _: u8) {
+        self.has_sequence_ended = true;
+    }
+
+    /// Without a bell, the second half of `ESC \` is still to come.
+    fn osc_dispatch(&mut self, _: &[&[u8]], ends_with_bell: bool) {
+        self.has_sequence_ended = ends_with_bell;
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::{Cleaner, MAX_LINE_BYTES};
@@ -172,6 +188,7 @@ mod tests {
             (b"a\xFFb\xE2\x82", "a\u{FFFD}b\u{FFFD}\n"),
             (b"\x1b[1;31merror\x1b[0m\x1b(B: x\n", "error: x\n"),
             (b"\x1b]8;;http://a\x1b\\link\x1b]8;;\x07\n", "link\n"),
+            ("\x1b[1?mé.é\x1bPq#0\x1b\\x\x1b]0;한\x07y".as_bytes(), "é.éxy\n"),
             (b"one\r\ntwo\r\r\n", "one\ntwo\n"),
             (b"a\n 10%\r 50%\r100%\r\nb", "a\n100%\nb\n"),
             (b"kept\r", "kept\n"),

@@ -1,4 +1,5 @@
 //! A plugin that does what it is told, step by step, however unwise.
+#![forbid(unsafe_code)]
 
 use std::hint::black_box;
 

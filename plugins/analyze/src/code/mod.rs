@@ -2,6 +2,10 @@
 //!
 //! A decoder turns bytes into an [`Instruction`] and records what it does to the [`registers`].
 //! Everything above that (jump tables, functions, references) is written once.
+//!
+//! x86 is decoded by `iced-x86`. The other decoders are written here and know only jumps and address
+//! arithmetic. Capstone prints those architectures, but it runs in the host, and a sweep of a whole
+//! program would have to pass every instruction across as text.
 
 mod aarch64;
 mod arm;

@@ -2,6 +2,9 @@
 //!
 //! Opening an image reads its headers. Each table is read on first use, and a damaged one gives a
 //! warning and whatever could be read.
+//!
+//! The formats are read with the record types of `object`. Its `File` is not used, because that refuses
+//! a whole image for one damaged header or symbol table.
 
 mod architecture;
 mod compression;

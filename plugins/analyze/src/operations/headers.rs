@@ -3,7 +3,7 @@
 use toolcell_sdk::prelude::*;
 
 use super::bytes::entropy_of;
-use super::identify::{SAMPLE, identify};
+use super::identify::{SAMPLE, UNKNOWN, identify};
 use crate::arguments::{Request, Table};
 use crate::demangle::{demangle, readable};
 use crate::image::pe::Pe;
@@ -20,7 +20,8 @@ pub fn info(request: &Request) -> Result<String> {
     let source = request.source;
     let Some(image) = request.image_if_any() else {
         let start = source.bytes(0, SAMPLE);
-        let (kind, first) = (identify(start), text::hex(&start[..start.len().min(16)], " "));
+        let kind = identify(start).unwrap_or_else(|| UNKNOWN.to_owned());
+        let first = text::hex(&start[..start.len().min(16)], " ");
         return Ok(format!("format: {kind}\nsize: {} bytes\nfirst bytes: {first}", source.size()));
     };
     let names = image.layout.sections.iter().map(|section| section.name.clone()).collect();
@@ -222,8 +223,8 @@ pub fn overlay_detect(request: &Request) -> Result<String> {
     let sample = source.bytes(start, SAMPLE);
     let kind = match &signature {
         // A signature is padded to a multiple of eight.
-        Some(signature) if signature.start - start < 8 => "Authenticode signature",
-        _ => identify(sample),
+        Some(signature) if signature.start - start < 8 => "Authenticode signature".to_owned(),
+        _ => identify(sample).unwrap_or_else(|| UNKNOWN.to_owned()),
     };
     let mut text = format!(
         "overlay at offset {start:#x}\nsize: {} bytes\ncontent: {kind}\nentropy: {:.3}\nfirst bytes: {}",

@@ -49,10 +49,7 @@ pub fn resource_info(request: &Request) -> Result<String> {
                     let xml = xml.split_whitespace().collect::<Vec<_>>().join(" ");
                     format!("\n  {}", text::escape(&text::shorten(&xml, MAX_MANIFEST)))
                 }
-                _ => match identify(data(SAMPLE)) {
-                    "unknown data" => String::new(),
-                    kind => format!(" ({kind})"),
-                },
+                _ => identify(data(SAMPLE)).map(|kind| format!(" ({kind})")).unwrap_or_default(),
             };
             format!("{:#x} {} {}{detail}", resource.address, resource.size, resource.path.join("/"))
         });

@@ -111,10 +111,10 @@ fn variable<'a>(collector: &mut Collector<'a>, node: Node<'a>) {
         collector.declare(Some(name), node.field("type").or_else(|| value?.field("constructor")));
         let plain =
             if statement.text().starts_with("const") { Kind::Constant } else { Kind::Variable };
-        if let Some(kind) = defined_by(value).or(is_top_level.then_some(plain)) {
-            if collector.define_as(node, name, kind).is_some() {
-                value.into_iter().for_each(|value| modules::export_properties(collector, value));
-            }
+        if let Some(kind) = defined_by(value).or(is_top_level.then_some(plain))
+            && collector.define_as(node, name, kind).is_some()
+        {
+            value.into_iter().for_each(|value| modules::export_properties(collector, value));
         }
     }
 }

@@ -55,9 +55,9 @@ fn first<T>(mut choices: impl Iterator<Item = Vec<T>>) -> Vec<T> {
 
 impl<'a> Modules<'a> {
     pub(super) fn script(&self, importer: &File, module: &str) -> Vec<&'a File> {
-        if module.starts_with('/') {
+        if let Some(from_root) = module.strip_prefix('/') {
             let is_outside = importer.path.starts_with('/');
-            return self.file_or_package(if is_outside { module } else { &module[1..] });
+            return self.file_or_package(if is_outside { module } else { from_root });
         }
         let configured = self.configured(importer, module);
         match module.starts_with('#') {

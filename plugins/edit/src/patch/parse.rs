@@ -1,4 +1,7 @@
 //! Reading unified and git diffs, as programs print them and as people and models type them.
+//!
+//! Patch libraries trust the counts in a hunk's header, which are often wrong or missing in a typed
+//! diff.
 
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::text;

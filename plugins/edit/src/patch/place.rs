@@ -134,8 +134,7 @@ impl<'a> File<'a> {
             self.header.old_id.len() >= 7 && {
                 let blob = Sha1::new_with_prefix(format!("blob {}\0", self.bytes.len()));
                 let digest = blob.chain_update(self.bytes).finalize();
-                let id: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-                id.starts_with(&self.header.old_id)
+                hex::encode(digest).starts_with(&self.header.old_id)
             }
         })
     }

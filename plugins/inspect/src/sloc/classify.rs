@@ -1,4 +1,6 @@
 //! Telling code from comments, line by line.
+//!
+//! Counters such as tokei come with their own file walker and threads, and a plugin has neither.
 
 use std::ops::AddAssign;
 

@@ -1,4 +1,7 @@
 //! Values as JSON text.
+//!
+//! The text is written here so that it matches jq's, whose numbers and escapes are not those of
+//! `serde_json`.
 
 use std::fmt::{self, Write};
 

@@ -1,6 +1,9 @@
 //! The commands that a script spells out, for `process.deny`.
 //!
 //! This is a guard rail against mistakes. It expands nothing, so it misses whatever is computed.
+//!
+//! A word splitter such as `shlex` does not see where commands begin, and a full parser gives nothing
+//! for a script with a syntax error, although bash runs the lines before it.
 
 use std::iter::Peekable;
 use std::str::Chars;

@@ -1,4 +1,6 @@
 //! From a file's bytes to its pixels.
+//!
+//! Orientation is the only Exif tag that matters here, so it is read without an Exif library.
 
 use std::io::Cursor;
 

@@ -1,5 +1,8 @@
 //! Images, in a form that a model's API will take. One that it refuses ruins the conversation, so
 //! every image is decoded first.
+//!
+//! The four signatures are checked in full here. `infer` would take a text that starts with `GIF` for
+//! an image.
 
 mod decode;
 mod pixels;

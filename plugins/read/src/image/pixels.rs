@@ -1,4 +1,7 @@
 //! A decoded image: scaling it and encoding it again.
+//!
+//! The `image` crate would do this, but its generic code for each kind of pixel would be compiled into
+//! the plugin that is used most.
 
 use toolcell_sdk::prelude::*;
 

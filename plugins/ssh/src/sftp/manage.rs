@@ -1,5 +1,7 @@
 //! Looking at and changing remote files.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use toolcell_sdk::counted;
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::ssh::{RemoteKind, RemoteMetadata, Sftp};
@@ -53,31 +55,7 @@ fn line(name: &str, found: &RemoteMetadata) -> String {
         "{kind:5} {:04o} {:>10} {} {name}{suffix}",
         found.mode,
         found.size,
-        timestamp(found.modified)
-    )
-}
-
-/// RFC 3339, in UTC.
-fn timestamp(seconds: u32) -> String {
-    let (mut days, time, mut year, mut month) = (seconds / 86_400, seconds % 86_400, 1970, 1);
-    loop {
-        let length = match month {
-            2 if year % 4 == 0 && year != 2100 => 29,
-            2 => 28,
-            4 | 6 | 9 | 11 => 30,
-            _ => 31,
-        };
-        if days < length {
-            break;
-        }
-        (days, year, month) = (days - length, year + month / 12, month % 12 + 1);
-    }
-    format!(
-        "{year}-{month:02}-{:02}T{:02}:{:02}:{:02}Z",
-        days + 1,
-        time / 3600,
-        time / 60 % 60,
-        time % 60
+        humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(found.modified.into()))
     )
 }
 

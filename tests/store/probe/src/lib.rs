@@ -1,4 +1,5 @@
 //! A stranger's plugin for the tests, which passes its arguments to `sqlite` and `native`.
+#![forbid(unsafe_code)]
 
 use toolcell_sdk::native::{self, Architecture, Parser};
 use toolcell_sdk::prelude::*;

@@ -1,4 +1,7 @@
 //! The loader's tables: which slots get which symbols, and what is exported.
+//!
+//! `object` reads neither bindings nor chained fixups, and its walk of the export trie does not notice
+//! a cycle.
 
 use std::collections::BTreeSet;
 

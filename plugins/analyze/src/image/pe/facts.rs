@@ -1,5 +1,7 @@
 //! What a PE file says about how it was built and how it is to be loaded.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use object::{LittleEndian as LE, pe};
 
 use super::Pe;
@@ -70,22 +72,8 @@ impl Pe {
 
 /// Seconds since 1970 as a UTC date. Reproducible builds put a hash here, so the number shows too.
 fn timestamp(seconds: u32) -> String {
-    let is_leap = |year: u32| year.is_multiple_of(4) && year != 2100;
-    let (mut year, mut month, mut day) = (1970, 1, seconds / 86_400);
-    loop {
-        let length = match month {
-            2 => 28 + u32::from(is_leap(year)),
-            4 | 6 | 9 | 11 => 30,
-            _ => 31,
-        };
-        if day < length {
-            break;
-        }
-        day -= length;
-        (year, month) = if month == 12 { (year + 1, 1) } else { (year, month + 1) };
-    }
-    let (hour, minute, second) = (seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
-    format!("{year}-{month:02}-{:02} {hour:02}:{minute:02}:{second:02} UTC ({seconds:#x})", day + 1)
+    let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds.into()));
+    format!("{} ({seconds:#x})", time.to_string().replace('T', " ").replace('Z', " UTC"))
 }
 
 #[cfg(test)]

@@ -1,4 +1,7 @@
 //! The events of a YAML text, from either of two parsers.
+//!
+//! One follows the standard and the other follows libyaml. Each refuses some files that real programs
+//! read, so neither is enough alone.
 
 use std::collections::HashMap;
 use std::io::Read;
