@@ -259,3 +259,27 @@ fn a_new_change_ends_the_redo_history() {
     assert_eq!(undo(client, json!({ "operation": "redo", "steps": 5 })), "3");
     assert_eq!(Vec::from_iter(sandbox.snapshot("").into_keys()), ["b"]);
 }
+
+#[test]
+fn an_undone_change_gives_way_before_one_that_is_in_effect() {
+    let sandbox = Sandbox::new();
+    let client =
+        &mut sandbox.registry("[history]\nmax_mb = 10\n").write("big", vec![1; 6 << 20]).serve(&[]);
+    write(client, "a", "text");
+    client.call("delete", json!({ "file_path": "big" })).ok();
+    undo(client, json!({}));
+    client.call("delete", json!({ "file_path": "big" })).ok();
+    assert_eq!(undo(client, json!({ "steps": 2 })), "4 1");
+}
+
+#[test]
+fn ids_stay_in_order_when_a_history_has_been_forgotten_whole() {
+    let sandbox = Sandbox::new();
+    let (a, b) = (&mut sandbox.serve(&[]), &mut sandbox.serve(&[]));
+    ["1", "2", "3"].into_iter().for_each(|name| write(a, name, "text"));
+    std::fs::remove_dir_all(sandbox.path("../toolcell/state/history")).unwrap();
+    write(b, "4", "text");
+    write(a, "5", "text");
+    write(b, "6", "text");
+    assert_eq!(undo(b, json!({ "client": "all", "steps": 3 })), "3 2 1");
+}

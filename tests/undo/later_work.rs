@@ -128,4 +128,6 @@ fn a_write_does_not_replace_what_its_client_has_not_seen() {
     write(client, "f", "again\n");
     write(other, "f", "theirs\n");
     overwrite(client).err();
+    sandbox.write("g", "a copy");
+    client.call("copy", json!({ "source": "g", "destination": "f", "overwrite": true })).err();
 }

@@ -88,7 +88,39 @@ fn no_copy_of_a_converted_key_stays_in_the_state_directory() {
         assert_has(&sandbox.call("undo", json!({ "operation": "redo" })).err(), &["no copy"]);
     }
     assert_eq!((sandbox.exists("new"), sandbox.text("other")), (false, other.clone()));
+    convert("first", "");
+    sandbox.call("rename", json!({ "old_path": "first", "new_path": "second" })).ok();
+    sandbox.call("undo", json!({ "steps": 2 })).ok();
     convert("key", "a passphrase");
     assert_has(&sandbox.call("undo", json!({})).err(), &["no copy", "operation=skip"]);
     assert_eq!(keys_in_state(), 0);
+}
+
+#[test]
+fn a_git_restore_loses_nothing_that_git_diff_does_not_show() {
+    let sandbox = repository();
+    shell(
+        &sandbox,
+        "git checkout -qf; git config filter.strip.clean 'grep -v output'; echo 'same filter=strip' >.git/info/attributes
+         echo output >>same; rm -r gone; echo precious >gone",
+    );
+    let before = work(&sandbox);
+    sandbox.call("git", json!({ "operation": "restore", "paths": ["."] })).ok();
+    assert_eq!(sandbox.text("same") + &sandbox.text("gone/inner"), "one\none\n");
+    sandbox.call("undo", json!({})).ok();
+    assert_eq!(work(&sandbox), before);
+}
+
+#[test]
+fn neither_an_undo_nor_a_temporary_file_lets_a_secret_out() {
+    let (sandbox, secret) = (Sandbox::new(), "API_TOKEN=hunter2a8Kq0zXw7LmN4vBc\n");
+    sandbox
+        .write("a.txt", "")
+        .call("rename", json!({ "old_path": "a.txt", "new_path": "prod.env" }))
+        .ok();
+    sandbox.write("prod.env", secret).call("delete", json!({ "file_path": "prod.env" })).ok();
+    assert_has(&sandbox.call("undo", json!({ "steps": 2 })).err(), &["where it could be read"]);
+    let temporary = ".toolcell-0123456789abcdef.tmp0";
+    sandbox.write(temporary, secret).call("read", json!({ "file_path": temporary })).err();
+    assert!(!sandbox.call("grep", json!({ "pattern": "API_TOKEN" })).ok().contains("hunter2"));
 }

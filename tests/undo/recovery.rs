@@ -131,3 +131,49 @@ fn nothing_is_replaced_before_what_recovery_needs_is_on_the_disk() {
         ["rename pending", "fsync pending", "fsync journal", "syncfs e", "rename 000"]
     );
 }
+
+/// Puts the newest record back into the journal, as if its server had died just before keeping it.
+fn unkeep(sandbox: &Sandbox) {
+    let history = "../toolcell/state/history";
+    let newest = sandbox.snapshot(history).into_keys().next_back().unwrap();
+    fs::rename(
+        sandbox.path(&format!("{history}/{newest}")),
+        sandbox.path(&format!("{JOURNAL}/pending")),
+    )
+    .unwrap();
+}
+
+#[test]
+fn the_next_call_tells_its_client_once_what_recovery_could_not_do() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("d/a", "a")
+        .write("d/b", "b")
+        .call("rename", json!({ "old_path": "d", "new_path": "e" }))
+        .ok();
+    unkeep(&sandbox);
+    let mut client = sandbox.write("e/a", "edited").serve(&[]);
+    assert_has(&client.call("listdir", json!({})).ok(), &["Warning", "e/a has changed since"]);
+    assert!(!client.call("listdir", json!({})).ok().contains("Warning"));
+    assert_eq!(sandbox.text("e/a") + &sandbox.text("d/b"), "editedb");
+}
+
+#[test]
+fn a_torn_write_in_place_is_taken_back_and_a_save_since_is_not() {
+    use sha2::{Digest, Sha256};
+    for (found, left) in [("NEW text", "old text"), ("my save!", "my save!")] {
+        let sandbox = Sandbox::new();
+        fs::hard_link(sandbox.write("a", "old text").path("a"), sandbox.path("twin")).unwrap();
+        sandbox.call("write", json!({ "file_path": "a", "content": "NEW TEXT" })).ok();
+        unkeep(&sandbox);
+        let record =
+            String::from_utf8_lossy(&sandbox.bytes(&format!("{JOURNAL}/pending"))).into_owned();
+        let temporary = &record[record.find(".toolcell-").unwrap()..][..30];
+        let name = toolcell_fs::hex(
+            &Sha256::digest(sandbox.path("a").as_os_str().as_encoded_bytes())[..8],
+        );
+        sandbox.write(&format!("{JOURNAL}/{temporary}-{name}"), "NEW TEXT").write("a", found);
+        sandbox.run(&["tools"]).ok();
+        assert_eq!(sandbox.text("twin"), left);
+    }
+}

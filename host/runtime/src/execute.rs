@@ -37,6 +37,9 @@ pub(crate) fn attempts(
             Ok(mut outcome) => {
                 outcome.changed.extend(concluded.map_err(|error| call.file_failure(error))?);
                 call.files.adopt_views();
+                let notices = invocation.store.take_notices().into_iter();
+                let notices: String = notices.map(|text| format!("[Warning: {text}]\n")).collect();
+                outcome.content.text.insert_str(0, &notices);
                 return Ok(outcome);
             }
             Err(Setback::Stale(_)) if left > 0 && call.may_run_again() => {}

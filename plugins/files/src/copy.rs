@@ -59,7 +59,7 @@ pub fn copy(args: Copy) -> Result<String> {
                 continue;
             }
             Kind::Directory => fs::create_directory(&target)?,
-            _ => fs::copy(path, &target)?,
+            _ => fs::copy(path, &target).and_then(|()| fs::require_current(&target))?,
         }
         files += u64::from(metadata.kind == Kind::File);
         modes.push((target, metadata.mode));

@@ -81,7 +81,7 @@ pub fn of(args: &Git) -> Result<Vec<String>> {
         Operation::Restore if paths.is_empty() => {
             bail!("`restore` needs `paths`; `.` means everything")
         }
-        Operation::Restore => Line::new(&["restore"])
+        Operation::Restore => Line::new(&["restore", "--no-recurse-submodules"])
             .flag(*staged, "--staged")
             .value("--source=", reference)
             .paths(paths),
@@ -94,6 +94,11 @@ pub fn differing(args: &Git) -> Vec<String> {
     let words =
         ["diff", "--name-only", "-z", "--no-renames", "--no-relative", "--ignore-submodules"];
     Line::new(&words).value("", args.reference.as_ref()).paths(&args.paths)
+}
+
+/// Lists the files that have been touched. A filter can hide their changes from `git diff`.
+pub fn touched(args: &Git) -> Vec<String> {
+    Line::new(&["diff-files", "--name-only", "-z", "--ignore-submodules"]).paths(&args.paths)
 }
 
 /// Lists the tracked files among the paths. Those that git assumes to be unchanged have the tag `h`.

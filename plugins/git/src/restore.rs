@@ -33,7 +33,8 @@ fn differing(args: &Git) -> Result<Vec<String>> {
         Ok(names.map(fs::path_from_bytes).collect::<Vec<_>>())
     };
     let up = list(["rev-parse", "--show-cdup"].map(str::to_owned).into())?.concat();
-    let differing = list(command_line::differing(args))?;
+    let differing =
+        [list(command_line::differing(args))?, list(command_line::touched(args))?].concat();
     let tagged = list(command_line::tagged(args))?;
     let unwatched = tagged.iter().filter_map(|line| line.strip_prefix("h ")).map(str::to_owned);
     Ok(differing.iter().map(|path| format!("{}{path}", up.trim_end())).chain(unwatched).collect())

@@ -3,6 +3,7 @@
 mod apply;
 mod durable;
 mod journal;
+pub(crate) mod notices;
 mod plan;
 mod recover;
 mod swap;
@@ -61,6 +62,7 @@ impl Transaction {
     fn land(&self, history: Option<HistoryLimits>) -> Result<Vec<String>> {
         let (mut plan, marks) = (self.plan(history)?, self.staged().marks.clone());
         if plan.is_empty() && marks.is_empty() {
+            self.carry_views(&plan);
             return Ok(Vec::new());
         }
         let journal = self.store.journal_directory();

@@ -175,7 +175,9 @@ impl Transaction {
 
     /// Refuses to move a file that holds a secret to where it could be read.
     pub(crate) fn judge_move(&self, from: &Path, to: &Path, node: &Node) -> Result<()> {
-        let Node::File(content @ Content::Disk(source), _) = node else { return Ok(()) };
+        let Node::File(content, _) = node else { return Ok(()) };
+        // An undo stages contents from the history, which the plugin has never seen.
+        let source = if let Content::Disk(source) = content { source } else { from };
         let start =
             self.open_content(from, content)?.read_at(0, self.rules.bytes_to_judge(source))?;
         Ok(self.rules.judge_move(source, to, &start)?)
@@ -220,6 +222,9 @@ impl Transaction {
         for spelling in &resolved.spellings {
             self.rules.judge_name(access, spelling, is_dir)?;
         }
+        if is_temporary(&resolved.path) {
+            return Err(Error::NotFound(self.show(&resolved.path)));
+        }
         if is_process_state(&resolved.path) {
             let wanted = format!("open {}", resolved.path.display());
             return Err(self
@@ -249,6 +254,14 @@ fn look_up(path: &mut PathBuf) -> Option<Metadata> {
             other.symlink_metadata().ok().inspect(|_| *path = other)
         })
     })
+}
+
+/// Whether this is a commit's temporary file. It can hold any file's contents under a name that no rule
+/// knows, so no tool sees it.
+pub fn is_temporary(path: &Path) -> bool {
+    let name = path.file_name().map_or(&[][..], |name| name.as_encoded_bytes());
+    let rest = name.strip_prefix(b".toolcell-").and_then(|rest| rest.split_at_checked(16));
+    rest.is_some_and(|(id, rest)| id.iter().all(u8::is_ascii_hexdigit) && rest.starts_with(b".tmp"))
 }
 
 /// Whether a path is in Linux's `/proc/PID`, where the server's environment and memory can be read.

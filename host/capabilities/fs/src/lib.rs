@@ -25,7 +25,7 @@ pub use client::{Authorship, Client, ClientKind};
 pub use commit::end_commits;
 pub use disk::{Kind, Metadata};
 pub use error::{Error, Interrupt, Result};
-pub use gate::{ReadablePath, WritablePath, links_on_the_way, real_path, rules};
+pub use gate::{ReadablePath, WritablePath, is_temporary, links_on_the_way, real_path, rules};
 pub use history::{Change, Direction, Replayed, Standing};
 pub use os::{change_mark, create_private_directories, is_open_to_others, keep_owner};
 pub use own::{append_private, replace_private};

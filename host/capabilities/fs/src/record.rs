@@ -85,12 +85,12 @@ impl Folder {
         Some(Self { path: path.to_owned(), inode, created_ns: created_ns.map(disk::nanoseconds) })
     }
 
-    /// Whether it is still under its name. Some filesystems number their files anew at each mount,
-    /// so the time decides where there is one.
+    /// Whether it is still under its name. Some filesystems number their files anew at each mount, and
+    /// an overlay makes a folder anew at the first write in it, so either mark will do.
     pub fn is_in_place(&self) -> bool {
-        Self::at(&self.path).is_some_and(|now| match self.created_ns {
-            Some(_) => now.created_ns == self.created_ns,
-            None => now.inode == self.inode,
+        Self::at(&self.path).is_some_and(|now| {
+            now.inode == self.inode
+                || self.created_ns.is_some() && now.created_ns == self.created_ns
         })
     }
 }

@@ -5,10 +5,11 @@
 //! journal/writing               a record that is not complete; nothing has been applied
 //! journal/pending               a record that is being applied; recovery reverts it
 //! journal/finishing             the same, past a removal that was not saved; recovery completes it
-//! journal/.toolcell-*           a file is being written in place, and may be torn
+//! journal/.toolcell-*           the new contents of a file that is being written in place
 //! journal/unsettled-TIME        a record that recovery could not take back whole
 //! journal/moved-TIME            the same, because its workspace had moved
 //! journal/*-TIME.old/PATH       the old contents that such a record holds, as plain files
+//! journal/notices/TIME          what recovery could not do, until a call has told its client
 //! clients/INSTANCE              locked for as long as a client that has made changes runs
 //! history/KEY/ID                a committed record; KEY is a digest of the workspace and session
 //! history/KEY/ID.redo/SHA256    contents that undoing ID took away
@@ -111,6 +112,11 @@ impl ChangeStore {
         Ok(())
     }
 
+    /// What recovery could not do in this workspace, which the client has not been told yet.
+    pub fn take_notices(&self) -> Vec<String> {
+        commit::notices::take(&self.journal_directory(), &self.workspace)
+    }
+
     /// Waits for the right to commit.
     pub fn lock(&self, interrupt: &Interrupt) -> Result<CommitLock> {
         // Servers with different state directories meet here. Not every system can lock a directory.
@@ -162,7 +168,7 @@ impl ChangeStore {
             known
         } else {
             os::create_private_directories(&self.history)?;
-            self.ids().last().copied().unwrap_or(0).max(known)
+            self.ids().last().copied().unwrap_or(0)
         };
         fs::rename(path, self.record_path(id))?;
         self.last_id.store(id, Ordering::Relaxed);
@@ -171,7 +177,12 @@ impl ChangeStore {
             let added = self.unpruned_bytes.fetch_add(size, Ordering::Relaxed) + size;
             if added > limits.max_bytes / PRUNE_SHARE {
                 self.unpruned_bytes.store(0, Ordering::Relaxed);
-                prune::history(&self.state.join("history"), limits, &self.record_path(id));
+                prune::history(
+                    &self.state.join("history"),
+                    &self.journal_directory(),
+                    limits,
+                    &self.record_path(id),
+                );
                 prune::clients(&self.clients_directory());
             }
         } else {
@@ -198,13 +209,21 @@ impl ChangeStore {
         id: u64,
         fill: impl FnOnce(&mut RecordWriter) -> io::Result<Record>,
     ) -> io::Result<()> {
-        let path = self.journal_directory().join(WRITING);
-        let mut writer = RecordWriter::create(&path)?;
-        let record = fill(&mut writer)?;
-        writer.finish(&record)?;
-        sync_file(&File::options().append(true).open(&path)?)?;
-        fs::rename(path, self.record_path(id))
+        rewrite(&self.journal_directory(), &self.record_path(id), fill)
     }
+}
+
+fn rewrite(
+    journal: &Path,
+    target: &Path,
+    fill: impl FnOnce(&mut RecordWriter) -> io::Result<Record>,
+) -> io::Result<()> {
+    let path = journal.join(WRITING);
+    let mut writer = RecordWriter::create(&path)?;
+    let record = fill(&mut writer)?;
+    writer.finish(&record)?;
+    sync_file(&File::options().append(true).open(&path)?)?;
+    fs::rename(path, target)
 }
 
 fn entries(directory: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {

@@ -8,7 +8,7 @@ use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolcell_fs::{links_on_the_way, real_path};
+use toolcell_fs::{is_temporary, links_on_the_way, real_path};
 use toolcell_policy::{Access, Refusal};
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView};
@@ -88,6 +88,9 @@ async fn open(
         _ => real_path(&spelt),
     };
     let inside = resolved.strip_prefix(&base).map_err(|_| ErrorCode::NotPermitted)?;
+    if is_temporary(&resolved) {
+        return Err(ErrorCode::NoEntry.into());
+    }
     let rules = &call.invocation.rules;
     let refuse = |refusal: Refusal| {
         call.monitor().refused(&refusal);

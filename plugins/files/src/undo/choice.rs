@@ -77,7 +77,7 @@ impl Undo {
 
     /// Whether the call picks changes by more than their count.
     pub(super) fn names_changes(&self) -> bool {
-        self.id().is_some() || self.to.is_some() || !self.scope().is_empty()
+        self.id().is_some() || self.to().is_some() || !self.scope().is_empty()
     }
 
     /// The words that follow "no change" if the call has narrowed them.
@@ -86,13 +86,17 @@ impl Undo {
         if filters.iter().any(|it| given(it).is_some()) { " that fits these arguments" } else { "" }
     }
 
+    fn to(&self) -> Option<u64> {
+        self.to.filter(|id| *id != 0)
+    }
+
     fn id(&self) -> Option<u64> {
         self.id.filter(|id| *id != 0)
     }
 
     fn reach(&self) -> Result<Reach> {
         // Models send a default along with the argument that they mean.
-        match (self.steps.filter(|steps| *steps != 1), self.to, self.id(), given(&self.since)) {
+        match (self.steps.filter(|steps| *steps != 1), self.to(), self.id(), given(&self.since)) {
             (None, None, None, None) if self.operation == Operation::List => {
                 Ok(Reach::Steps(LISTED))
             }

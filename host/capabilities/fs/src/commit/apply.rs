@@ -13,7 +13,7 @@ use super::journal::Entry;
 use super::swap::{self, Expected};
 use crate::disk::{self, Attributes, Spot};
 use crate::record::State;
-use crate::{OpenFile, os};
+use crate::{OpenFile, os, replace_private};
 
 /// One path's way from one state to another, forwards or back.
 pub(super) struct Transition<'a> {
@@ -111,8 +111,13 @@ impl Transition<'_> {
         self.entry.sync()?;
         let mut file =
             spot.parent.open_with(&spot.name, disk::careful_options().write(true))?.into_std();
-        File::create(&marker)?;
-        sync_names([&*marker])?;
+        if !is_torn {
+            // With the new contents, recovery can tell a torn file from one that someone has saved since.
+            let marked = replace_private(&marker, |copy| {
+                contents.copy_to(copy).and_then(|()| sync_file(copy))
+            });
+            marked.and_then(|()| sync_names([&*marker]))?;
+        }
         // Another of its names may have been given these contents already.
         let is_expected = self.from.confirm(spot).is_ok_and(|old| old.is_at(name).unwrap_or(false));
         if !is_torn && !is_expected && !Expected::state(self.to).is_at(name)? {

@@ -74,7 +74,7 @@ impl<'a> Entry<'a> {
         format!("{}{step}", self.record.temporary).into()
     }
 
-    /// A file that exists while `path` is being written in place, and may be torn.
+    /// A file that exists while `path` is being written in place, and holds its new contents.
     pub fn in_place_marker(&self, path: &Path) -> PathBuf {
         let name = Sha256::digest(path.as_os_str().as_encoded_bytes());
         self.journal.join(format!("{}-{}", self.record.temporary, hex(&name[..8])))

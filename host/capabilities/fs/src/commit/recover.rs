@@ -14,8 +14,8 @@ use super::apply::Transition;
 use super::durable::sync_names;
 use super::journal::{Entry, FINISHING, PENDING, WRITING};
 use super::swap::{self, Expected};
-use super::tolerate;
-use crate::disk::{self, Kind, Spot};
+use super::{notices, tolerate};
+use crate::disk::{self, Attributes, Kind, Spot};
 use crate::history::{Direction, merge};
 use crate::record::{Folder, State, Step, StoredRecord};
 use crate::{Error, OpenFile, Result, os, replace_private};
@@ -74,7 +74,8 @@ fn end(journal: &Path, applied: Option<&[bool]>) -> Result<()> {
             Ok(stored) => end_record(&stored, journal, stage, applied)?,
             Err(Error::NotFound(_)) => {}
             Err(damaged @ Error::Unreadable(_)) => {
-                return Err(unsettled(damaged, &set_aside(&path, UNSETTLED, None)?));
+                let error = unsettled(damaged, &set_aside(&path, UNSETTLED, None)?);
+                report(journal, None, error, applied)?;
             }
             Err(other) => return Err(other),
         }
@@ -91,29 +92,43 @@ fn end_record(
     applied: Option<&[bool]>,
 ) -> Result<()> {
     let (record, entry) = (&stored.record, Entry::new(&stored.record, journal, stage));
-    // What others have done since a crash is no reason to fail the call that finds it.
-    let warn_or_fail =
-        |error: Error| applied.is_none().then(|| tracing::warn!("{error}")).ok_or(error);
+    let workspace = record.workspace.as_ref().map(|folder| &*folder.path);
+    let report = |error| report(journal, workspace, error, applied);
     if let Some(moved) = record.workspace.as_ref().filter(|folder| !folder.is_in_place()) {
         let kept = set_aside(&entry.path(), MOVED, Some(stored))?;
         let cause =
             format!("{} has been moved, and a call in its new place goes on", moved.path.display());
-        return warn_or_fail(unsettled(cause, &kept));
+        return report(unsettled(cause, &kept));
     }
     let outcome = match stage {
         PENDING => revert(stored, &entry, applied),
         _ => finish(&entry).map(|()| None),
     };
     match outcome.and_then(|left| sync_names(paths(&record.steps)).map(|()| left)) {
-        Err(error) => Err(unsettled(error, &set_aside(&entry.path(), UNSETTLED, Some(stored))?)),
+        Err(error) => report(unsettled(error, &set_aside(&entry.path(), UNSETTLED, Some(stored))?)),
         Ok(Some(path)) => {
             let kept = set_aside(&entry.path(), UNSETTLED, Some(stored))?;
-            warn_or_fail(unsettled(format!("{} has changed since", path.display()), &kept))
+            report(unsettled(format!("{} has changed since", path.display()), &kept))
         }
         Ok(None) => {
             fs::remove_file(entry.path()).map_err(|error| Error::io(journal.display(), error))
         }
     }
+}
+
+/// A commit's own call fails with the error. After a crash, the workspace's next call passes it on.
+fn report(
+    journal: &Path,
+    workspace: Option<&Path>,
+    error: Error,
+    applied: Option<&[bool]>,
+) -> Result<()> {
+    if applied.is_some() {
+        return Err(error);
+    }
+    tracing::warn!("{error}");
+    notices::leave(journal, workspace, error.to_string());
+    Ok(())
 }
 
 fn paths(steps: &[Step]) -> Vec<&Path> {
@@ -185,8 +200,8 @@ fn is_in_state(path: &Path, state: &State) -> bool {
     Spot::at(path).and_then(is_at).unwrap_or(false)
 }
 
-/// Takes back the steps that were applied. Gives a path whose old contents someone's later work keeps
-/// out, if there is one.
+/// Takes back the steps that were applied. Gives a path at which someone's later work prevents that,
+/// if there is one.
 fn revert<'a>(
     stored: &'a StoredRecord,
     entry: &Entry<'_>,
@@ -194,7 +209,12 @@ fn revert<'a>(
 ) -> io::Result<Option<&'a Path>> {
     let (mut outcome, mut left) = (Ok(()), None);
     for (at, step) in stored.record.steps.iter().enumerate().rev() {
-        let is_torn = entry.in_place_marker(&step.path).exists();
+        let marker = entry.in_place_marker(&step.path);
+        let is_torn =
+            marker.exists() && (applied.is_some() || could_be_torn(stored, step, &marker));
+        if !is_torn {
+            let _ = fs::remove_file(marker);
+        }
         let is_ours = is_torn || applied.is_none_or(|applied| applied[at]);
         let reverted = clear_temporaries(entry, at, step).and_then(|is_back| {
             if is_back || !is_ours {
@@ -211,14 +231,42 @@ fn revert<'a>(
                 Ok(is_in_state(&step.path, &step.before) || merge_back(stored, entry, step)?)
             }
         });
-        // Later work on a file that the commit made or moved has no old contents to keep out.
-        if step.saved_at.is_some() && !matches!(reverted, Ok(true)) {
+        let is_stranded = step.moved_from.as_ref().is_some_and(|origin| {
+            is_ours && step.path.is_file() && !is_in_state(&origin.path, &step.after)
+        });
+        let is_file =
+            step.saved_at.is_some() || step.after.kind() == Some(Kind::File) && step.path.exists();
+        if is_stranded || is_file && step.moved_from.is_none() && !matches!(reverted, Ok(true)) {
             left = Some(&*step.path);
         }
         outcome = outcome.and(tolerate(&LATER_WORK, reverted.map(drop)));
         remove_beside(step, entry.record.temporary.as_ref());
     }
     outcome.map(|()| left)
+}
+
+/// Whether each byte of a file is the old or the new one of its place, as after a write in place that
+/// was cut short. A power cut can leave zeros where the file grew.
+fn could_be_torn(stored: &StoredRecord, step: &Step, marker: &Path) -> bool {
+    const PIECE_BYTES: usize = 1 << 20;
+    let open = |path: &Path| {
+        let file = fs::File::open(path).ok()?;
+        Some(OpenFile::on_disk("", file.try_clone().ok()?, 0, file.metadata().ok()?.len()))
+    };
+    let (Some(now), Some(new), Some(old)) = (open(&step.path), open(marker), stored.saved(step))
+    else {
+        return false;
+    };
+    let is_mixed = |offset: u64| {
+        let [now, new, old] =
+            [&now, &new, &old].map(|file| file.read_at(offset, PIECE_BYTES).unwrap_or_default());
+        let is_either = |(at, byte): (usize, &u8)| {
+            new.get(at) == Some(byte) || old.get(at).unwrap_or(&0) == byte
+        };
+        now.iter().enumerate().all(is_either)
+    };
+    (now.size() == new.size() || (old.size()..=new.size().max(old.size())).contains(&now.size()))
+        && (0..now.size()).step_by(PIECE_BYTES).all(is_mixed)
 }
 
 /// Takes a step out of a text that someone has changed elsewhere since. Gives whether it could.
@@ -252,7 +300,18 @@ fn revert_step(
     is_torn: bool,
 ) -> io::Result<()> {
     let (from, temporary) = (Expected::state(&step.after), entry.record.temporary.clone().into());
-    let back = Transition { path: &step.path, from, to: &step.before, temporary, entry };
+    // A folder that the commit made and sealed must let its files out again.
+    let opened =
+        step.after.attributes().map(|sealed| Attributes { mode: sealed.mode | 0o700, ..sealed });
+    let opened = State::Directory { attributes: opened };
+    let is_made = step.before == State::Directory { attributes: None };
+    let back = Transition {
+        path: &step.path,
+        from,
+        to: if is_made { &opened } else { &step.before },
+        temporary,
+        entry,
+    };
     match &step.moved_from {
         Some(origin) if disk::status(&origin.path)?.is_none() => {
             Transition { path: &origin.path, ..back }.move_from(&step.path, Some(origin.attributes))

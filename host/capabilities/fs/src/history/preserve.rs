@@ -40,8 +40,19 @@ impl Transaction {
     /// Saves whatever is at these paths, which a program of this call is about to change.
     pub fn preserve(&self, paths: &[String], limits: HistoryLimits) -> Result<()> {
         let (nothing, mut sizes, mut absent) = (Staged::default(), BTreeMap::new(), Vec::new());
-        for path in paths {
-            let path = self.admit_write(&nothing, &self.parse(path)?, LastLink::Keep)?;
+        let named =
+            paths.iter().map(|path| Ok(self.rules.places().workspace.join(self.parse(path)?)));
+        let named = named.collect::<Result<Vec<PathBuf>>>()?;
+        // A file or link that stands where a path needs a folder is replaced too.
+        let is_in_the_way = |place: &&Path| {
+            place.starts_with(&self.rules.places().workspace)
+                && place.symlink_metadata().is_ok_and(|found| !found.is_dir())
+        };
+        for path in named
+            .iter()
+            .flat_map(|path| path.ancestors().skip(1).filter(is_in_the_way).chain([&**path]))
+        {
+            let path = self.admit_write(&nothing, path, LastLink::Keep)?;
             if matches!(self.node_at(&nothing, &path)?, Node::Absent) {
                 let is_absent = |place: &&Path| matches!(disk::status(place), Ok(None));
                 absent.extend(path.ancestors().take_while(is_absent).map(Path::to_owned));

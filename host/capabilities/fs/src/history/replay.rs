@@ -145,8 +145,12 @@ impl<'a> Replay<'a> {
         let (left, attributes) = self.ends(Some(origin.attributes), step.after.attributes());
         let ((from, moved), (to, there)) = (self.look(from)?, self.look(to)?);
         let Node::File(content, now) = &moved else {
+            if self.is(&to, &there, &step.after)? {
+                return Ok(());
+            }
             // Force cannot bring back a file that is gone, but it gets past it.
-            if self.force || self.is(&to, &there, &step.after)? {
+            if self.force {
+                self.merged.push(self.files.show(&from));
                 return Ok(());
             }
             return self.obstacle(&from, "has been removed since");
@@ -243,6 +247,9 @@ impl<'a> Replay<'a> {
             None if step.secret => Err(Error::Invalid(format!(
                 "{path} holds a secret, so the history has no copy of it for change {id}"
             ))),
+            None if self.direction == Direction::Redo => Err(Error::Invalid(format!(
+                "the history has no whole copy of {path} as change {id} left it"
+            ))),
             None => Err(Error::Unreadable(format!(
                 "the history's copy of {path} for change {id} is missing or damaged"
             ))),
@@ -253,7 +260,9 @@ impl<'a> Replay<'a> {
     fn keep_for_redo(&mut self, step: &Step, path: &Path, content: &Content) {
         match (self.direction, &step.after) {
             (Direction::Undo, _) if step.secret => {
-                self.staged.secrets.insert(path.into(), true);
+                // The file may be on disk under the name that a later change gave it.
+                let on_disk = if let Content::Disk(source) = content { source } else { path };
+                self.staged.secrets.insert(on_disk.into(), true);
             }
             (Direction::Undo, State::File { sha256, .. }) if step.delta.is_none() => {
                 let copy = (path.to_owned(), content.clone());

@@ -63,7 +63,9 @@ impl Transaction {
             other => return Err(self.not_a("directory", &path, &other)),
         }
         let mut children = self.children(&staged, &path)?;
-        children.retain(|child, kind| !self.rules.hides(child, *kind == Kind::Directory));
+        children.retain(|child, kind| {
+            !crate::is_temporary(child) && !self.rules.hides(child, *kind == Kind::Directory)
+        });
         let name = |child: &Path| names::spell(child.file_name().unwrap_or_default()).into_owned();
         Ok(children.into_iter().map(|(child, kind)| Entry { path: name(&child), kind }).collect())
     }

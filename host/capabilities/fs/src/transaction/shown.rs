@@ -120,6 +120,8 @@ impl Transaction {
     /// when it edits a file that someone has saved meanwhile, still does not.
     pub(crate) fn carry_views(&self, plan: &[Planned]) {
         let (mut shown, mut views) = (lock(&self.shown), lock(&self.client.views));
+        // A file that has its new contents already has no step, and is no news either.
+        shown.replaced.iter().for_each(|path| _ = views.by_path.remove(path));
         for planned @ Planned { step, .. } in plan {
             let source = step.moved_from.as_ref().map_or(&step.path, |origin| &origin.path);
             let old = shown.views.remove(source).or_else(|| views.get(source).cloned());

@@ -168,7 +168,7 @@ impl Traversal {
         let is_filtered = |filter: &Globs| {
             below(&self.path, &self.root).is_some_and(|relative| !filter.pass(&relative, is_dir))
         };
-        if self.options.filter.as_ref().is_some_and(is_filtered) {
+        if self.options.filter.as_ref().is_some_and(is_filtered) || gate::is_temporary(&self.path) {
             return None;
         }
         if files.rules.hides(&self.path, is_dir) || is_dir && gate::is_process_state(&self.path) {
