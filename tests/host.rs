@@ -13,6 +13,8 @@ mod credentials;
 mod gate;
 mod grants;
 mod jobs;
+mod keys;
+mod layers;
 mod limits;
 mod no_tool_logic;
 mod pipes;

@@ -83,7 +83,7 @@ fn fetch(sandbox: &Sandbox, profile: &str, port: u16) -> Answer {
 }
 
 /// The port of a web server on loopback.
-fn web_server() -> u16 {
+pub(super) fn web_server() -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     std::thread::spawn(move || {

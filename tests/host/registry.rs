@@ -24,6 +24,8 @@ fn a_registry_that_does_not_parse_stops_the_start_and_says_where() {
         ("[tools.read]\nfs.read = \"/x\"", ":3: `fs.read` takes a list"),
         ("[tools.read]\nfs.read = [\"docs\"]", "starts with ${workspace}"),
         ("[tools.read]\napproval = \"alway\"", "Did you mean `always`?"),
+        ("[profiles.a]\neffects = [\"raeds\"]", "Did you mean `reads`?"),
+        ("[profiles.a]\nkeeps = [\"fs.read\"]", ":3: `keeps` needs `effects`"),
         ("[tools.read\n", ":2: not valid TOML"),
         ("[plugins.x]\nsha256 = \"abc\"", ":3: `sha256`"),
         ("default_profile = \"a\"\n[profiles.a]\nextends = \"a\"", "extends itself"),
@@ -83,6 +85,18 @@ fn later_tables_win_and_deny_lists_accumulate() {
         sandbox.serve(&review).tool_names(),
         ["read", "multiread", "grep", "glob", "listdir", "toolbox"]
     );
+}
+
+#[test]
+fn a_profiles_effects_take_every_key_that_has_another() {
+    let sandbox = Sandbox::new();
+    sandbox.registry("[profiles.files]\nextends = 'full'\neffects = ['reads', 'writes']");
+    let files = ["--profile", "files"];
+    write(&sandbox, &files, "a").ok();
+    let run = sandbox.run(&["--profile", "files", "call", "bash", "--command", "true"]);
+    assert_has(&run.err(), &["process.allow = []", "registry.toml:4"]);
+    let explained = sandbox.run(&["--profile", "files", "explain", "webfetch"]).ok();
+    assert_has(&explained, &["net.http = []"]);
 }
 
 #[test]

@@ -5,11 +5,11 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
-use toolcell_core::{Catalog, ClientSession};
+use toolcell_core::{Catalog, ClientSession, KEYS};
 use toolcell_fs::real_path;
 use toolcell_policy::{
     Access, Allowance, AllowanceKind, Document, FsRules, Places, Profile, Registry, Role, ToolId,
-    did_you_mean, keys,
+    did_you_mean,
 };
 
 use crate::Error::Usage;
@@ -263,7 +263,7 @@ impl Scene<'_> {
         });
         grants
             .filter(|grant| {
-                let mut settings = keys::all().flat_map(|key| grant.own().settings(key));
+                let mut settings = KEYS.all().flat_map(|key| grant.own().settings(key));
                 settings.any(|setting| setting.source == rule.source)
             })
             .map(|grant| toolcell_fs::rules(grant.into(), self.places.clone()))

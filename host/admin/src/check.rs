@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
-use toolcell_core::{Catalog, ClientSession, Offer, Offered, PluginState};
-use toolcell_policy::keys::{self, Side};
+use toolcell_core::{Catalog, ClientSession, KEYS, Offer, Offered, PluginState};
+use toolcell_policy::keys::Side;
 use toolcell_policy::{
     Access, Document, Grant, Places, ProcessRules, Profile, Registry, ToolId, did_you_mean,
 };
@@ -113,7 +113,7 @@ fn overridden_defaults(registry: &Registry, offer: &Offer) -> BTreeSet<String> {
         let is_overridden = |tool: &&Arc<Offered>| {
             let winner = tool.grant.own().setting(default.key);
             winner.is_some_and(|winner| {
-                winner.source.file != registry.user_file && winner.value != default.value
+                winner.source.file != registry.user_file && !winner.says_the_same_as(default)
             })
         };
         if let Some(tool) = offer.tools.iter().find(is_overridden) {
@@ -130,7 +130,7 @@ fn overridden_defaults(registry: &Registry, offer: &Offer) -> BTreeSet<String> {
 /// Patterns that spell out the absolute path of something in the workspace, and leave it open.
 /// Such a pattern holds only from other workspaces, so `install` writes a relative one beside it.
 fn idle_patterns(offer: &Offer, places: &Arc<Places>, ceilings: &[Document]) -> BTreeSet<String> {
-    let patterns = keys::all().filter(|key| key.side == Side::Deny && key.name.starts_with("fs."));
+    let patterns = KEYS.all().filter(|key| key.side == Side::Deny && key.name.starts_with("fs."));
     let (patterns, mut found) = (Vec::from_iter(patterns), BTreeSet::new());
     for tool in &offer.tools {
         let layers = tool.grant.layers();
@@ -168,7 +168,7 @@ fn lost_workspace(catalog: &Catalog, places: &Places) -> BTreeSet<String> {
             })
     };
     let has_workspace = |grant: &Grant, lists: &[&str]| {
-        let mut lists = lists.iter().filter_map(|name| keys::find(name));
+        let mut lists = lists.iter().filter_map(|name| KEYS.find(name));
         lists.any(|key| grant.own().entries(key).any(is_near))
     };
     let profiles = registry.profile_names().into_iter();
@@ -178,7 +178,7 @@ fn lost_workspace(catalog: &Catalog, places: &Places) -> BTreeSet<String> {
             let tool = ToolId { name: &spec.name, custom_plugin: None };
             let (before, after) = (built_in.grant(&profile, tool), registry.grant(&profile, tool));
             for lists in [&["fs.write"][..], &["fs.read", "fs.write"]] {
-                let list = keys::find(lists[0]).and_then(|key| after.own().setting(key));
+                let list = KEYS.find(lists[0]).and_then(|key| after.own().setting(key));
                 let Some(list) = list.filter(|list| list.entries().next().is_some()) else {
                     continue;
                 };

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use toolcell_core::ClientSession;
-use toolcell_policy::{Grant, Layer, Places, ProcessRules, keys};
+use toolcell_core::{ClientSession, KEYS};
+use toolcell_policy::{Grant, Layer, Places, ProcessRules};
 
 use crate::plugins::Identity;
 use crate::risks::risks;
@@ -99,7 +99,7 @@ pub async fn explain(session: &ClientSession, name: &str) -> Result<Explanation>
 }
 
 fn rules(layer: &Layer) -> Vec<Rule> {
-    let settings = keys::all().flat_map(|key| layer.settings(key));
+    let settings = KEYS.all().flat_map(|key| layer.settings(key));
     settings.map(|it| Rule { rule: it.to_string(), source: it.source.to_string() }).collect()
 }
 

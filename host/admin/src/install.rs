@@ -69,7 +69,7 @@ pub struct Plan<'a> {
 
 /// Why `--safe-approve` does not cover a tool, if it does not.
 pub(crate) fn danger(tool: &Offered) -> Option<&'static str> {
-    if tool.grant.runs_processes() || tool.grant.reaches_network() {
+    if !tool.grant.only_uses_storage() {
         return Some("can start programs or reach the network");
     }
     // A client approves a name, and any component could have that name later.

@@ -60,7 +60,12 @@ impl RegistryFile {
 
     /// The file as the host would read it now.
     pub fn document(&self) -> Result<Document> {
-        Ok(Document::parse(&self.path.to_string_lossy(), self.text.as_bytes(), self.role)?)
+        Ok(Document::parse(
+            &self.path.to_string_lossy(),
+            self.text.as_bytes(),
+            self.role,
+            &toolcell_core::KEYS,
+        )?)
     }
 
     /// Changes the file as a tree of tables.

@@ -1,15 +1,16 @@
 //! What a grant gives, and what in it an admin should be warned of.
 
-use toolcell_policy::keys::{self, Side};
+use toolcell_core::KEYS;
+use toolcell_policy::keys::Side;
 use toolcell_policy::net::{HostKeys, Protocol, Secret};
 use toolcell_policy::{Grant, Setting};
 
 /// The settings that give a tool something.
 pub fn authority(grant: &Grant) -> impl Iterator<Item = &Setting> {
-    let allowing = keys::all()
-        .filter(|key| key.side == Side::Allow)
-        .filter_map(|key| grant.own().setting(key));
-    allowing.filter(|setting| setting.value.as_array().is_none_or(|entries| !entries.is_empty()))
+    let allowing =
+        KEYS.all().filter(|key| key.side == Side::Allow).filter_map(|key| grant.own().setting(key));
+    allowing
+        .filter(|setting| setting.written().as_array().is_none_or(|entries| !entries.is_empty()))
 }
 
 /// What an admin should think twice about in one tool's grant.
@@ -43,7 +44,7 @@ fn network_risks(grant: &Grant, is_custom: bool) -> Vec<String> {
     if !grant.reaches_network() {
         return risks;
     }
-    let own = |name| keys::find(name).and_then(|key| grant.own().setting(key));
+    let own = |name| KEYS.find(name).and_then(|key| grant.own().setting(key));
     if let Some(setting) = own("net.host_keys").filter(|_| grant.host_keys() == HostKeys::Off) {
         risks.push(format!("{setting} lets any server pose as another ({})", setting.source));
     }

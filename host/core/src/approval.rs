@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 use toolcell_lease::{ClientId, lock};
-use toolcell_policy::{Approval, FsRules, Grant, NoUndo, Setting};
+use toolcell_policy::{Approval, FsRules, Grant, NoUndo};
 use toolcell_runtime::random_id;
 
 pub use self::wording::harmless;
@@ -198,7 +198,7 @@ impl ClientSession {
             ),
             Answer::Later => (Verdict::Asked, format!("`{name}` waits for approval.")),
             Answer::Unreachable => {
-                let refusal = setting.map(|it| unreachable(grant, it, caller.can_come_back()));
+                let refusal = setting.map(|_| unreachable(grant, caller.can_come_back()));
                 let refusal = refusal.or(for_good.map(|refusal| refusal.to_string()));
                 (Verdict::Denied, refusal.unwrap_or_default())
             }
@@ -216,16 +216,11 @@ impl ClientSession {
     }
 }
 
-fn unreachable(grant: &Grant, setting: &Setting, is_client: bool) -> String {
+fn unreachable(grant: &Grant, is_client: bool) -> String {
     let obstacle = if is_client {
         "this client cannot ask (it lacks MCP elicitation)"
     } else {
         "there is no terminal to ask at"
     };
-    let wanted = format!("run without a person's approval, and {obstacle}");
-    let mut bounds = grant.ceilings().iter().filter_map(|layer| layer.setting(setting.key));
-    match bounds.rfind(|bound| bound.value != "auto") {
-        Some(bound) => grant.above_ceiling(bound, &wanted).to_string(),
-        None => grant.needs(setting.key, &wanted, &"auto".into()).to_string(),
-    }
+    grant.unapproved(&format!("run without a person's approval, and {obstacle}")).to_string()
 }

@@ -142,8 +142,7 @@ impl Catalog {
                 let (id, name) = (loaded.id(spec), spec.name.as_str());
                 let binding =
                     id.custom_plugin.and_then(|_| self.registry.bound_plugin(&profile, name));
-                let clash = match (owners.get(name), binding.filter(|bound| bound.value != plugin))
-                {
+                let clash = match (owners.get(name), binding.filter(|bound| !bound.binds(plugin))) {
                     (Some(owner), _) => Some(format!("{owner} has a tool of that name")),
                     (None, Some(bound)) => Some(format!("{} sets {bound}", bound.source)),
                     (None, None) => None,
@@ -240,7 +239,7 @@ impl Offer {
 impl Offered {
     /// The arguments that clients are told of: the plugin's, and those of the host's that matter here.
     pub fn shown_arguments(&self) -> Object {
-        let is_slow = self.grant.runs_processes() || self.grant.reaches_network();
+        let is_slow = !self.grant.only_uses_storage();
         let mut shown = self.spec.accepted.clone();
         shown.properties.retain(|(name, _)| match name.as_str() {
             name if self.spec.declared.get(name).is_some() => true,
@@ -253,7 +252,7 @@ impl Offered {
 
     /// Where one of the workspace's `ceilings` forbids the tool outright, if one does.
     pub fn denial<'a>(&self, ceilings: &'a [Document]) -> Option<&'a Source> {
-        ceilings.iter().find_map(|ceiling| ceiling.denial(&self.spec.name))
+        ceilings.iter().find_map(|ceiling| self.grant.denial(ceiling))
     }
 
     /// The grant with what the user has allowed in a workspace, under that workspace's `ceilings`.

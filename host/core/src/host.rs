@@ -10,7 +10,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use toolcell_fs::ChangeStore;
 use toolcell_lease::{ClientId, LeaseTables, Leases, ToolNow, lock};
-use toolcell_policy::{Document, Registry, Role};
+use toolcell_policy::{BuiltInRegistry, Document, Registry};
 use toolcell_runtime::{Runtime, Setup};
 
 use crate::approval::Approvals;
@@ -55,8 +55,7 @@ pub struct Host {
 
 /// At the start there is no last good version, so any fault is final.
 fn first_registry(options: &Options) -> Result<(registries::Files, Registry), String> {
-    let bytes = options.built_in_registry.as_bytes();
-    let built_in = Document::parse("the built-in registry", bytes, Role::Registry)
+    let built_in = BuiltInRegistry::parse(options.built_in_registry, &crate::KEYS)
         .map_err(|error| error.to_string())?;
     let mut files = registries::Files::new(built_in, &options.locations);
     let (registry, fault) = files.load(|_| Ok(()));

@@ -1,7 +1,7 @@
 //! What an agent is told about the tools that its profile has.
 
 use serde_json::{Map, Value, json};
-use toolcell_policy::keys::{self, Side};
+use toolcell_policy::keys::Side;
 use toolcell_policy::{Approval, Grant, Layer};
 
 use crate::{Offer, Offered, Workspace};
@@ -85,7 +85,7 @@ pub fn capabilities(offer: &Offer, workspace: Option<&Workspace>) -> Value {
         let mut entry = json!({
             "plugin": tool.loaded.provider.name(),
             "listed": tool.is_listed,
-            "approval": grant.approval().1.map_or("auto".into(), |setting| setting.value.clone()),
+            "approval": grant.approval().1.map_or("auto".into(), |setting| setting.written()),
             "read_only": grant.only_reads(),
             "open_world": grant.is_open_world(),
             "timeout_sec": grant.limits().timeout.as_secs(),
@@ -105,7 +105,9 @@ pub fn capabilities(offer: &Offer, workspace: Option<&Workspace>) -> Value {
 }
 
 fn reach(layer: &Layer) -> Map<String, Value> {
-    let given =
-        keys::all().filter(|key| key.side == Side::Allow).filter_map(|key| layer.setting(key));
-    given.map(|setting| (setting.key.name.to_owned(), setting.value.clone())).collect()
+    let given = crate::KEYS
+        .all()
+        .filter(|key| key.side == Side::Allow)
+        .filter_map(|key| layer.setting(key));
+    given.map(|setting| (setting.key.name.to_owned(), setting.written())).collect()
 }

@@ -32,7 +32,7 @@ mod watch;
 mod workspace;
 
 pub use approval::{ANSWER_WAIT, Answer, Question, harmless};
-pub use capabilities::CAPABILITIES;
+pub use capabilities::{CAPABILITIES, KEYS};
 pub use catalog::{Catalog, Loaded, Offer, Offered};
 pub use custom::{
     PluginState, PluginStatus, bound_grants, check_plugin_name, holds_secret, read_component,

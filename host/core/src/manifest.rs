@@ -144,7 +144,7 @@ impl ToolSpec {
             description: one_line(&written.description, MAX_DESCRIPTION_CHARS),
             declared,
             accepted,
-            request: Request::parse(&written.grant)
+            request: Request::parse(&written.grant, &crate::KEYS)
                 .map_err(|fault| format!("its grant: {fault}"))?,
             secret_arguments: written.secret_arguments,
             aliases: written.aliases,

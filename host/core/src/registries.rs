@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use toolcell_policy::{Document, Registry, Role};
+use toolcell_policy::{BuiltInRegistry, Document, Registry, Role};
 
 use crate::Locations;
 
@@ -39,12 +39,13 @@ pub(crate) fn read(path: &Path) -> Result<Option<Vec<u8>>, String> {
 }
 
 pub(crate) fn parse(path: &Path, bytes: &[u8], role: Role) -> Result<Document, String> {
-    Document::parse(&path.to_string_lossy(), bytes, role).map_err(|error| error.to_string())
+    Document::parse(&path.to_string_lossy(), bytes, role, &crate::KEYS)
+        .map_err(|error| error.to_string())
 }
 
 /// The user's registry and the ceilings, each as it last was good. One file's fault holds up no other.
 pub(crate) struct Files {
-    built_in: Arc<Document>,
+    built_in: Arc<BuiltInRegistry>,
     user: File,
     ceilings: Vec<File>,
     added_directories: Vec<String>,
@@ -62,7 +63,7 @@ struct File {
 
 impl Files {
     /// Reads nothing yet.
-    pub fn new(built_in: Document, locations: &Locations) -> Self {
+    pub fn new(built_in: BuiltInRegistry, locations: &Locations) -> Self {
         let file = |path: &Path, role, must_exist| File {
             path: path.to_owned(),
             role,

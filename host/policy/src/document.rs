@@ -1,16 +1,12 @@
 //! One registry file, parsed and checked.
 
-mod parser;
-
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use crate::Allowance;
-use crate::keys::{Key, REST, Side};
+use crate::list::REST;
+use crate::setting::Project;
+use crate::{Allowance, Setting, Source};
 
 /// The version of the registry format.
 pub(crate) const VERSION: u64 = 1;
@@ -22,87 +18,6 @@ pub enum Role {
     Registry,
     /// A file that can only take authority away.
     Ceiling,
-}
-
-/// Where a rule was written.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Source {
-    /// The file, as it should be shown.
-    pub file: Arc<str>,
-    /// The line, from 1.
-    pub line: usize,
-    /// The table, such as `tools.edit`; empty at the top level.
-    pub table: Arc<str>,
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.table.is_empty() {
-            write!(f, "[{}] in ", self.table)?;
-        }
-        write!(f, "{}:{}", self.file, self.line)
-    }
-}
-
-/// A key with a value that has passed its check.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Setting {
-    /// The key.
-    pub key: &'static Key,
-    /// Its value.
-    pub value: Value,
-    /// Where it was written.
-    pub source: Source,
-    /// Whether its exceptions let a file be read and not written.
-    pub(crate) is_for_reading: bool,
-}
-
-impl Setting {
-    pub(crate) fn new(key: &'static Key, value: Value, source: Source) -> Self {
-        Self { key, value, source, is_for_reading: false }
-    }
-
-    /// Puts the `earlier` value of the key under this one: in place of `"..."` in a list, and key by
-    /// key in a table.
-    pub(crate) fn lay_over(&mut self, earlier: Option<Value>) {
-        match (&mut self.value, earlier) {
-            (Value::Array(entries), earlier) => {
-                if let Some(index) = entries.iter().position(|entry| entry == REST) {
-                    let earlier = earlier.as_ref().and_then(Value::as_array).into_iter().flatten();
-                    let kept: Vec<Value> = earlier
-                        .filter(|old| *old == REST || !entries.contains(old))
-                        .cloned()
-                        .collect();
-                    entries.retain(|entry| entry != REST);
-                    entries.splice(index..index, kept);
-                }
-            }
-            (Value::Object(new), Some(Value::Object(mut merged)))
-                if !new.is_empty() || self.key.side != Side::Allow =>
-            {
-                merged.append(new);
-                *new = merged;
-            }
-            _ => {}
-        }
-    }
-
-    /// The entries of a list.
-    pub fn entries(&self) -> impl Iterator<Item = &str> {
-        self.value.as_array().into_iter().flatten().filter_map(Value::as_str)
-    }
-}
-
-/// Shows the setting as a line of TOML, without its secrets.
-impl fmt::Display for Setting {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} = {}", self.key.name, toml_text(&crate::net::masked(self.key, &self.value)))
-    }
-}
-
-/// A value as it is written in TOML.
-pub(crate) fn toml_text(value: &Value) -> String {
-    toml::Value::try_from(value).map_or_else(|_| value.to_string(), |value| value.to_string())
 }
 
 /// What the registry requires of a custom plugin.
@@ -160,17 +75,19 @@ pub struct Document {
     pub(crate) deny_tools: Option<(Vec<String>, Source)>,
     pub(crate) project: Option<Arc<Project>>,
     pub(crate) allowances: Vec<Allowance>,
+    /// What each of those tables can add.
+    pub(crate) additions: Vec<Vec<Addition>>,
     pub(crate) added_directories: Vec<String>,
     pub(crate) is_named: bool,
 }
 
-/// Where a project's own ceiling stands.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Project {
-    /// Its patterns are anchored here, which may be above the workspace.
-    pub root: PathBuf,
-    /// No tool may write these.
-    pub files: Vec<PathBuf>,
+/// One way in which an `[[allow]]` table can add to a grant.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Addition {
+    /// A tool gets those of these that are open to it.
+    pub lists: Vec<Setting>,
+    /// If it gets any, it gets these exceptions too.
+    pub lifts: Vec<Setting>,
 }
 
 /// Why a file cannot be used.
@@ -186,14 +103,10 @@ pub struct ParseError {
 }
 
 impl Document {
-    /// Parses a file's bytes. `file` names it in errors and refusals.
-    pub fn parse(file: &str, bytes: &[u8], role: Role) -> Result<Self, ParseError> {
-        let text = crate::decode_saved_text(bytes).map_err(|line| ParseError {
-            file: file.to_owned(),
-            line,
-            message: "this line is not UTF-8; save the file as UTF-8".to_owned(),
-        })?;
-        parser::parse(file, &text, role)
+    /// Where this ceiling's `deny_tools` forbids a tool that goes by any of these names.
+    pub(crate) fn denial<'a>(&self, mut tool: impl Iterator<Item = &'a str>) -> Option<&Source> {
+        let (names, source) = self.deny_tools.as_ref()?;
+        tool.any(|tool| names.iter().any(|name| name == tool || name == "*")).then_some(source)
     }
 
     /// Marks this as the ceiling of the project at `root`, which was read through `files`.

@@ -1,6 +1,4 @@
-//! What a grant amounts to, across capabilities. Hints to clients are drawn from this.
-
-use crate::{Grant, keys};
+//! What keys let a tool do to the world. Profiles and hints to clients go by this.
 
 /// What using some authority does to the world.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,7 +16,11 @@ pub enum Effect {
 }
 
 impl Effect {
-    /// As the audit trail spells it.
+    /// Every effect.
+    pub const ALL: [Self; 5] =
+        [Self::Reads, Self::Writes, Self::Runs, Self::Connects, Self::Inspects];
+
+    /// As profiles and the audit trail spell it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Reads => "reads",
@@ -30,36 +32,33 @@ impl Effect {
     }
 }
 
-impl Grant {
-    /// Whether the tool may start any program.
-    pub fn runs_processes(&self) -> bool {
-        self.gives_named("process.allow")
+/// What a tool can do to the world with one key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effects {
+    /// The key is enough for these.
+    Gives(&'static [Effect]),
+    /// The key matters only to a tool that has some effect from another key.
+    Adds {
+        /// That effect.
+        to: Effect,
+        /// What such a tool can do with this key.
+        effects: &'static [Effect],
+    },
+    /// The key gives nothing to reach. It bounds what other keys give, or says how that is used.
+    None,
+}
+
+impl Effects {
+    /// All that the key can lead to.
+    pub const fn all(self) -> &'static [Effect] {
+        match self {
+            Self::Gives(effects) | Self::Adds { effects, .. } => effects,
+            Self::None => &[],
+        }
     }
 
-    /// Whether the tool itself may connect to anything.
-    pub fn reaches_network(&self) -> bool {
-        ["net.http", "net.tcp", "net.ssh"].into_iter().any(|name| self.gives_named(name))
-    }
-
-    /// Whether the tool, or a program that it starts, may reach beyond this machine.
-    pub fn is_open_world(&self) -> bool {
-        let is = |name, word: &str| {
-            let setting = keys::find(name).and_then(|key| self.strictest(key));
-            setting.is_some_and(|setting| setting.value == word)
-        };
-        let children_may = is("process.network", "any") || is("process.confine", "off");
-        self.reaches_network() || self.runs_processes() && children_may
-    }
-
-    /// Whether the tool can change nothing at all.
-    pub fn only_reads(&self) -> bool {
-        !(self.writes_files()
-            || self.runs_processes()
-            || self.reaches_network()
-            || self.writes_databases())
-    }
-
-    fn gives_named(&self, name: &str) -> bool {
-        keys::find(name).is_some_and(|key| self.gives(key))
+    /// Whether the key gives this effect, or adds to it.
+    pub(crate) fn concern(self, effect: Effect) -> bool {
+        self.all().contains(&effect) || matches!(self, Self::Adds { to, .. } if to == effect)
     }
 }

@@ -1,64 +1,21 @@
-//! The `fs` keys, and the judgement of resolved paths.
+//! The judgement of resolved paths by the `fs` keys.
 
 mod advice;
+mod keys;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use crate::keys::{Key, Shape, Side};
-use crate::patterns::{self, Hit, Patterns, Verdict};
+pub use keys::NoUndo;
+pub(crate) use keys::{DENY, KEYS, PROTECT, READ, WRITE};
+use keys::{MOUNT, Roots, SECRETS};
+
+use crate::gate::Gated;
+use crate::key::Key;
+use crate::patterns::{self, Hit, Matchers, Patterns, Subject, Verdict};
 use crate::places::is_within;
 use crate::refusal::Obstacle;
-use crate::{Grant, Layer, Places, Refusal, credentials};
-
-const fn roots(name: &'static str, about: &'static str) -> Key {
-    Key { name, shape: Shape::List(Places::check), side: Side::Allow, about }
-}
-
-const fn deny_list(name: &'static str, about: &'static str) -> Key {
-    Key { name, shape: Shape::List(patterns::check), side: Side::Deny, about }
-}
-
-pub(crate) const READ: Key = roots("fs.read", "Directories or files that the tool may read.");
-pub(crate) const WRITE: Key =
-    roots("fs.write", "Directories or files that the tool may read and write.");
-const MOUNT: Key = roots("fs.mount", "Directories that the tool may read through WASI.");
-pub(crate) const DENY: Key =
-    deny_list("fs.deny", "Gitignore patterns that may be neither read nor written.");
-const SECRETS: Key = deny_list(
-    "fs.deny_secrets",
-    "Gitignore patterns of files that may not be read while they hold a secret.",
-);
-pub(crate) const PROTECT: Key =
-    deny_list("fs.protect", "Gitignore patterns that may be read but not written.");
-const NO_UNDO: Key = Key {
-    name: "fs.no_undo",
-    shape: Shape::Flag,
-    side: Side::Entrust,
-    about: "Whether a built-in tool's `no_undo: true` goes ahead without a person's approval.",
-};
-
-pub(crate) const KEYS: &[&Key] = &[&READ, &WRITE, &MOUNT, &DENY, &SECRETS, &PROTECT, &NO_UNDO];
-
-/// Whether a call may make changes that cannot be undone.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum NoUndo {
-    /// The registry allows it.
-    Granted,
-    /// A person may approve it. The refusal is for when nobody can be asked.
-    NeedsApproval(Refusal),
-    /// A ceiling forbids it, so an approval would not help.
-    Forbidden(Refusal),
-}
-
-/// What is to be done with a path.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    /// Read, list or stat it.
-    Read,
-    /// Create, change or remove it.
-    Write,
-}
+use crate::{Access, Grant, Places, Refusal, credentials};
 
 /// Directories or files that a layer allows.
 #[derive(Debug)]
@@ -94,20 +51,18 @@ pub struct FsRules {
 impl FsRules {
     /// Compiles the rules. `resolve` gives the real path of each root that the grant names.
     pub fn new(grant: Arc<Grant>, places: Arc<Places>, resolve: impl Fn(&Path) -> PathBuf) -> Self {
-        let roots = |layer: &Layer, keys: &[&Key]| {
-            let entries = keys.iter().flat_map(|key| layer.entries(key));
-            entries.filter_map(|entry| places.expand(entry)).map(|root| resolve(&root)).collect()
+        let reaches = |key: &'static Gated<Roots>| -> Vec<Reach> {
+            let layers = grant.ask(key, &*places).into_iter().enumerate();
+            let real = |roots: Vec<PathBuf>| roots.iter().map(|root| resolve(root)).collect();
+            layers.filter_map(|(layer, roots)| Some(Reach { roots: real(roots?), layer })).collect()
         };
-        let reaches = |keys: &[&Key]| {
-            let layers = grant.layers().enumerate();
-            layers
-                .filter(|(index, layer)| *index == 0 || layer.setting(keys[0]).is_some())
-                .map(|(index, layer)| Reach { roots: roots(layer, keys), layer: index })
-                .collect()
-        };
-        let (read, write, mount) =
-            (reaches(&[&READ, &WRITE]), reaches(&[&WRITE]), reaches(&[&MOUNT]));
-        let deny = grant.layers().map(|layer| Patterns::new(layer, &DENY, &places)).collect();
+        let (mut read, write, mount) = (reaches(&READ), reaches(&WRITE), reaches(&MOUNT));
+        // What a layer lets a tool write, it also lets it read.
+        for reach in &mut read {
+            let written = write.iter().filter(|other| other.layer == reach.layer);
+            reach.roots.extend(written.flat_map(|other| other.roots.iter().cloned()));
+        }
+        let deny = grant.ask(&DENY, (&*places, Subject::Paths));
         let (secrets, protect) = Default::default();
         Self { grant, places, read, write, mount, deny, secrets, protect, exists: |_| true }
     }
@@ -140,6 +95,17 @@ impl FsRules {
         roots.sort();
         roots.dedup_by(|inner, outer| inner.starts_with(outer));
         roots
+    }
+
+    /// Whether any ceiling has a say on which files the tool reaches.
+    pub fn has_ceiling(&self) -> bool {
+        self.read.len() > 1 || self.write.len() > 1
+    }
+
+    /// The entries of the tool's own `fs.write`, expanded, each with whether it ends in a slash.
+    pub fn named_for_writing(&self) -> impl Iterator<Item = (PathBuf, bool)> {
+        let paths = self.grant.held(&WRITE).own().into_iter().flat_map(|list| list.iter());
+        paths.filter_map(|path| Some((path.within(&self.places)?, path.is_directory)))
     }
 
     /// Judges a path by every rule but `fs.deny_secrets`, which needs the file's contents.
@@ -204,9 +170,9 @@ impl FsRules {
             return Err(self.grant.never(&wanted, "toolcell's own files are below it"));
         }
         let mut obstacles = Vec::new();
-        for (index, layer) in self.grant.layers().enumerate() {
-            for key in [&DENY, &PROTECT] {
-                let parents = Patterns::of_parents(layer, key, &self.places);
+        for key in [&DENY, &PROTECT] {
+            let layers = self.grant.ask(key, (&*self.places, Subject::Parents));
+            for (index, parents) in layers.iter().enumerate() {
                 obstacles
                     .extend(parents.hit_on_link(path).map(|hit| self.matched(index, hit, path)));
             }
@@ -234,9 +200,9 @@ impl FsRules {
             if self.places.private.iter().any(overlaps) {
                 return Err(self.grant.never(&wanted(), "that would cover toolcell's own files"));
             }
-            let bounds = self.mount[1..].iter().map(|reach| (&MOUNT, reach));
+            let bounds = self.mount[1..].iter().map(|reach| (MOUNT.key(), reach));
             let obstacles: Vec<Obstacle> = bounds
-                .chain(self.read[1..].iter().map(|reach| (&READ, reach)))
+                .chain(self.read[1..].iter().map(|reach| (READ.key(), reach)))
                 .filter(|(_, reach)| !reach.covers(mount))
                 .map(|(key, reach)| self.grant.lacks(reach.layer, key, &self.root_entry(mount)))
                 .collect();
@@ -273,8 +239,8 @@ impl FsRules {
             !reach.covers(path) && write.iter().all(|other| other.layer != reach.layer)
         });
         short_write
-            .map(|reach| (reach.layer, &WRITE))
-            .chain(short_read.map(|reach| (reach.layer, &READ)))
+            .map(|reach| (reach.layer, WRITE.key()))
+            .chain(short_read.map(|reach| (reach.layer, READ.key())))
     }
 
     /// Each pattern that stands against the path or a directory above it, with its layer.
@@ -326,32 +292,12 @@ impl FsRules {
         self.secrets.get_or_init(|| self.compile(&SECRETS))
     }
 
-    fn compile(&self, key: &Key) -> Vec<Patterns> {
-        self.grant.layers().map(|layer| Patterns::new(layer, key, &self.places)).collect()
+    fn compile(&self, key: &'static Gated<Matchers>) -> Vec<Patterns> {
+        self.grant.ask(key, (&*self.places, Subject::Paths))
     }
 
     fn wanted(&self, access: Access, path: &Path) -> String {
         let verb = if access == Access::Read { "read" } else { "write" };
         format!("{verb} {}", self.places.shorten(path).display())
-    }
-}
-
-impl Grant {
-    /// Whether the tool may write any file at all.
-    pub fn writes_files(&self) -> bool {
-        self.gives(&WRITE)
-    }
-
-    /// What `fs.no_undo` says, in the grant and its ceilings.
-    pub fn no_undo(&self) -> NoUndo {
-        let wanted = "make changes that cannot be undone (no_undo)";
-        let mut bounds = self.ceilings().iter().filter_map(|layer| layer.setting(&NO_UNDO));
-        if let Some(bound) = bounds.find(|bound| bound.value == false) {
-            NoUndo::Forbidden(self.above_ceiling(bound, wanted))
-        } else if self.own().setting(&NO_UNDO).is_some_and(|own| own.value == true) {
-            NoUndo::Granted
-        } else {
-            NoUndo::NeedsApproval(self.needs(&NO_UNDO, wanted, &true.into()))
-        }
     }
 }

@@ -1,92 +1,72 @@
 //! What one tool may do: its own settings, and the ceilings that a request must also pass.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::json;
+use crate::document::Written;
+use crate::effects::Effects;
+use crate::key::Key;
+use crate::value::AnyValue;
+use crate::{Allowance, Document, Effect, Layer, Setting, Source};
 
-use crate::document::Project;
-use crate::keys::{Key, Shape, Side};
-use crate::refusal::Addressee;
-use crate::{Allowance, Document, Refusal, Setting};
-
-const APPROVAL: Key = Key {
-    name: "approval",
-    shape: Shape::Choice(&["auto", "once", "always"]),
-    side: Side::Bound,
-    about: "Whether a person is asked before the tool runs.",
-};
-
-pub(crate) const SETTINGS: Key = Key {
-    name: "settings",
-    shape: Shape::Other(
-        |value| value.as_object().map(drop).ok_or_else(|| format!("takes a table, not {value}")),
-        || json!({ "type": "object" }),
-    ),
-    side: Side::Entrust,
-    about: "A table that is handed to the tool.",
-};
-
-pub(crate) const PLUGIN: Key = Key {
-    name: "plugin",
-    shape: Shape::Other(
-        |value| value.as_str().map(drop).ok_or_else(|| format!("takes a name, not {value}")),
-        || json!({ "type": "string" }),
-    ),
-    side: Side::Entrust,
-    about: "The custom plugin to which this tool's grant is bound.",
-};
-
-pub(crate) const KEYS: &[&Key] = &[&APPROVAL, &SETTINGS, &PLUGIN];
-
-/// Whether a person is asked before a tool runs.
+/// A tool, as policy knows it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Approval {
-    /// Nobody is asked.
-    Auto,
-    /// Once per client, tool and plugin digest.
-    Once,
-    /// Before every call.
-    Always,
+pub struct ToolId<'a> {
+    /// The tool's name.
+    pub name: &'a str,
+    /// The name of its plugin in the custom-tool directory; none for a built-in.
+    pub custom_plugin: Option<&'a str>,
 }
 
-/// Settings that apply together: a tool's own, or one table of a ceiling.
+/// Whose grant this is, and where an admin would change it.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Layer {
-    settings: Vec<Setting>,
-    pub(crate) project: Option<Arc<Project>>,
+pub(crate) struct Addressee {
+    pub tool: String,
+    /// Another tool, whose bounds hold for this one too.
+    pub follows: Option<&'static str>,
+    pub is_custom: bool,
+    /// The tool's custom plugin, if the registry does not bind the two yet.
+    pub unbound_plugin: Option<String>,
+    pub user_file: Arc<str>,
+    /// Whether `--registry` chose that file.
+    pub is_file_named: bool,
+    pub workspace: Option<PathBuf>,
+    pub profile: String,
+    /// The tool's table in the user's file, at the top level and in the profile.
+    pub table: Option<Arc<Written>>,
+    pub profile_table: Option<Arc<Written>>,
+    /// The keys for which the profile outranks a top-level table.
+    pub set_by_profile: Vec<&'static Key>,
+    pub openings: Openings,
+    /// Whether a table of the tool's own has `fs.read`, and whether one gives `fs.write`.
+    pub is_reader: bool,
+    pub is_writer: bool,
 }
 
-impl Layer {
-    /// Lays a later setting over the earlier ones.
-    pub(crate) fn set(&mut self, setting: &Setting) {
-        let mut setting = setting.clone();
-        let index = self.settings.iter().position(|old| old.key == setting.key);
-        let replaced = index.filter(|_| setting.key.side != Side::Deny);
-        setting.lay_over(replaced.map(|index| self.settings.remove(index).value));
-        self.settings.push(setting);
-    }
+/// The lists of one tool to which allowances add.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Openings {
+    /// Those for the kinds of access that the tool has already.
+    pub held: Vec<&'static Key>,
+    /// Those for an allowance that names the tool.
+    pub by_name: Vec<&'static Key>,
+}
 
-    /// The settings of a key: one at most, except for a list that accumulates.
-    pub fn settings(&self, key: &Key) -> impl DoubleEndedIterator<Item = &Setting> {
-        self.settings.iter().filter(move |setting| setting.key == key)
-    }
-
-    /// The last setting of a key.
-    pub fn setting(&self, key: &Key) -> Option<&Setting> {
-        self.settings.iter().rfind(|setting| setting.key == key)
-    }
-
-    /// The entries of a list key, in order.
-    pub fn entries(&self, key: &Key) -> impl Iterator<Item = &str> {
-        self.settings(key).flat_map(Setting::entries)
-    }
+/// The limits of a tool for which nobody has set others. No grant can be made without them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct UsualLimits {
+    pub timeout_sec: u64,
+    pub yield_after_sec: u64,
+    pub memory_mb: u64,
+    pub staged_mb: u64,
+    pub output_chars: u64,
 }
 
 /// What one tool may do.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Grant {
     pub(crate) addressee: Addressee,
+    pub(crate) usual: UsualLimits,
     own: Layer,
     ceilings: Vec<Layer>,
     /// What the user has allowed the tool in one workspace or another, until its own is known.
@@ -94,9 +74,13 @@ pub struct Grant {
 }
 
 impl Grant {
-    pub(crate) fn new(addressee: Addressee, own: Layer, bound: Layer) -> Self {
-        let ceilings = if bound.settings.is_empty() { Vec::new() } else { vec![bound] };
-        Self { addressee, own, ceilings, local: Vec::new() }
+    pub(crate) fn new(addressee: Addressee, usual: UsualLimits, own: Layer) -> Self {
+        Self { addressee, usual, own, ceilings: Vec::new(), local: Vec::new() }
+    }
+
+    /// Holds the grant to one more layer.
+    pub(crate) fn bound_by(&mut self, layer: Layer) {
+        self.ceilings.extend((!layer.all.is_empty()).then_some(layer));
     }
 
     /// Adds the settings that an `[[allow]]` table amounts to for this tool.
@@ -122,12 +106,22 @@ impl Grant {
     /// This grant, held to one more ceiling.
     #[must_use]
     pub fn under(mut self, ceiling: &Document) -> Self {
-        let tables = [Some(&ceiling.tables.defaults), ceiling.tables.tools.get(self.tool())];
-        for settings in tables.into_iter().flatten().filter(|settings| !settings.is_empty()) {
-            self.ceilings
-                .push(Layer { settings: settings.clone(), project: ceiling.project.clone() });
+        let named: Vec<_> =
+            self.names().filter_map(|name| ceiling.tables.tools.get(name)).collect();
+        for settings in [&ceiling.tables.defaults].into_iter().chain(named) {
+            self.bound_by(Layer { all: settings.clone(), project: ceiling.project.clone() });
         }
         self
+    }
+
+    /// Where a ceiling's `deny_tools` forbids the tool outright, if it does.
+    pub fn denial<'a>(&self, ceiling: &'a Document) -> Option<&'a Source> {
+        ceiling.denial(self.names())
+    }
+
+    /// The names by which a ceiling can bind the tool.
+    fn names(&self) -> impl Iterator<Item = &str> {
+        [Some(self.tool()), self.addressee.follows].into_iter().flatten()
     }
 
     /// The tool's name.
@@ -150,69 +144,76 @@ impl Grant {
         std::iter::once(&self.own).chain(&self.ceilings)
     }
 
-    /// Whether a list key allows anything at all: it has entries, and no ceiling has it empty.
-    pub fn gives(&self, key: &Key) -> bool {
-        let mut bounds = self.ceilings.iter().filter_map(|layer| layer.setting(key));
-        // A client's hints are drawn up before the workspace is known, and must not promise too much.
-        let mut local = self.local.iter().flat_map(|(_, settings)| settings);
-        (self.own.entries(key).next().is_some() || local.any(|setting| setting.key == key))
-            && bounds.all(|bound| bound.entries().count() > 0)
-    }
-
-    /// Passes if an entry of an allow list `matches`, in the tool's own layer and in each ceiling that
-    /// has the key. `wanted` completes "may not ...", and `entry` is what an admin would add.
-    pub fn require(
-        &self,
-        key: &'static Key,
-        wanted: &str,
-        entry: &str,
-        matches: impl Fn(&str) -> bool,
-    ) -> Result<(), Refusal> {
-        let short = self.short_layers(key, |setting| setting.entries().any(&matches));
-        let obstacles: Vec<_> = short.map(|layer| self.lacks(layer, key, entry)).collect();
-        if obstacles.is_empty() {
-            return Ok(());
-        }
-        Err(self.refuse(wanted, obstacles, self.allow_command_for(key, entry)))
-    }
-
-    /// The layers whose setting of an allow-side key is not `enough`. The tool's own layer is 0, and
-    /// is the only one that falls short by lacking the key.
-    pub(crate) fn short_layers(
-        &self,
-        key: &'static Key,
-        enough: impl Fn(&Setting) -> bool,
-    ) -> impl Iterator<Item = usize> {
-        self.layers().enumerate().filter_map(move |(index, layer)| {
-            (!layer.setting(key).map_or(index > 0, &enough)).then_some(index)
-        })
-    }
-
     /// The layer at this place among [`Self::layers`].
     pub(crate) fn layer(&self, index: usize) -> &Layer {
         index.checked_sub(1).map_or(&self.own, |index| &self.ceilings[index])
     }
 
-    /// The strictest setting of a choice key, among the grant and its ceilings.
-    pub fn strictest(&self, key: &Key) -> Option<&Setting> {
-        let words = if let Shape::Choice(words) = key.shape { words } else { &[] };
-        let settings = self.layers().filter_map(|layer| layer.setting(key));
-        settings.max_by_key(|setting| words.iter().position(|&word| setting.value == word))
+    /// Whether a key allows anything at all, in the tool's own layer and in each ceiling that has it.
+    pub fn gives(&self, key: &Key) -> bool {
+        let gives = |value: &dyn AnyValue| !value.allows_nothing();
+        self.possible().any(|setting| setting.key == key && self.stands(setting, gives))
     }
 
-    /// Whether a person is asked first, and the setting that says so.
-    pub fn approval(&self) -> (Approval, Option<&Setting>) {
-        let setting = self.strictest(&APPROVAL);
-        let level = match setting.and_then(|setting| setting.value.as_str()) {
-            Some("always") => Approval::Always,
-            Some("once") => Approval::Once,
-            _ => Approval::Auto,
-        };
-        (level, setting)
+    /// Whether any of the tool's keys lets it, or a program that it starts, have this effect.
+    pub fn has_effect(&self, effect: Effect) -> bool {
+        self.has_by(effect, |effects| match effects {
+            Effects::Adds { to, .. } => self.has_directly(to),
+            _ => true,
+        })
     }
 
-    /// The table that is handed to the tool, as JSON.
-    pub fn tool_settings(&self) -> String {
-        self.own.setting(&SETTINGS).map_or_else(|| "{}".to_owned(), |table| table.value.to_string())
+    /// Whether the tool can change nothing at all.
+    pub fn only_reads(&self) -> bool {
+        self.has_only(&[Effect::Reads])
+    }
+
+    /// Whether the tool does no more than read and write what is stored on this machine.
+    pub fn only_uses_storage(&self) -> bool {
+        self.has_only(&[Effect::Reads, Effect::Writes])
+    }
+
+    /// Whether the tool, or a program that it starts, may reach other machines or services.
+    pub fn is_open_world(&self) -> bool {
+        self.has_effect(Effect::Connects)
+    }
+
+    /// Whether the tool may start any program.
+    pub fn runs_processes(&self) -> bool {
+        self.has_effect(Effect::Runs)
+    }
+
+    /// Whether the tool itself may connect to anything.
+    pub fn reaches_network(&self) -> bool {
+        self.has_directly(Effect::Connects)
+    }
+
+    fn has_only(&self, allowed: &[Effect]) -> bool {
+        let mut declared = self.possible().flat_map(|setting| setting.key.effects.all());
+        declared.all(|effect| allowed.contains(effect) || !self.has_effect(*effect))
+    }
+
+    fn has_directly(&self, effect: Effect) -> bool {
+        self.has_by(effect, |effects| matches!(effects, Effects::Gives(_)))
+    }
+
+    fn has_by(&self, effect: Effect, counts: impl Fn(Effects) -> bool) -> bool {
+        self.possible().any(|setting| {
+            setting.key.effects.all().contains(&effect)
+                && self.stands(setting, |value| value.has_effect(effect))
+                && counts(setting.key.effects)
+        })
+    }
+
+    /// The tool's own settings, with those of any workspace. A client's hints are drawn up before the
+    /// workspace is known, and must not promise too much.
+    fn possible(&self) -> impl Iterator<Item = &Setting> {
+        self.own.all.iter().chain(self.local.iter().flat_map(|(_, settings)| settings))
+    }
+
+    /// Whether a setting passes a test, as does each ceiling's setting of its key.
+    fn stands(&self, setting: &Setting, test: impl Fn(&dyn AnyValue) -> bool) -> bool {
+        let mut bounds = self.ceilings.iter().filter_map(|layer| layer.setting(setting.key));
+        test(&*setting.value) && bounds.all(|bound| test(&*bound.value))
     }
 }

@@ -1,46 +1,79 @@
 //! Turns registry files into grants. Pure: no I/O and no wasmtime.
 //!
 //! A [`Document`] is one parsed file. A [`Registry`] stacks documents, and yields a [`Profile`] (which
-//! tools exist) and each tool's [`Grant`]. A capability's rules, such as [`FsRules`], are compiled
-//! from a grant and answer with a [`Refusal`].
+//! tools exist) and each tool's [`Grant`]. A grant holds a typed value for each of its keys, and a key's
+//! gate judges requests by that value and answers with a [`Refusal`]. [`keys`] shows how to add a key.
+//!
+//! Each module uses only those of the groups before its own.
+
+#![forbid(unsafe_code)]
+
+mod credentials;
+mod effects;
+mod saved_text;
+mod source;
+mod spelling;
 
 mod allowance;
-mod containment;
-mod credentials;
+mod value;
+
+mod key;
+mod list;
+
+mod places;
+mod setting;
+
 mod document;
-mod effects;
-mod fs;
+
 mod grant;
-pub mod keys;
+
+mod profile;
+mod refusal;
+
+mod gate;
+
 mod limits;
 mod native;
 pub mod net;
 mod patterns;
-mod places;
+mod tool;
+
+mod fs;
+
 mod process;
-mod profile;
-mod refusal;
-mod registry;
-mod request;
-mod saved_text;
-mod schema;
-mod spelling;
 mod sqlite;
 
+mod comparison;
+pub mod keys;
+mod openings;
+
+mod request;
+mod schema;
+
+mod parser;
+
+mod registry;
+
+#[cfg(test)]
+mod tests;
+
 pub use allowance::{Allowance, AllowanceKind};
-pub use document::{Document, HistoryLimits, ParseError, PluginRule, Role, Setting, Source};
+pub use document::{Document, HistoryLimits, ParseError, PluginRule, Role};
 pub use effects::Effect;
-pub use fs::{Access, FsRules, NoUndo};
-pub use grant::{Approval, Grant, Layer};
+pub use fs::{FsRules, NoUndo};
+pub use grant::{Grant, ToolId};
 pub use limits::{Limit, Limits, MAX_OUTPUT_CHARS};
 pub use native::Library;
-pub use places::Places;
+pub use places::{Access, Places};
 pub use process::{Confine, ProcessRules};
 pub use profile::{Profile, ProfileError};
 pub use refusal::{Refusal, denied_tool};
-pub use registry::{Registry, ToolId};
+pub use registry::{BuiltInRegistry, Registry};
 pub use request::Request;
 pub use saved_text::decode_saved_text;
 pub use schema::json_schema;
+pub use setting::{Layer, Setting};
+pub use source::Source;
 pub use spelling::{did_you_mean, nearest};
 pub use sqlite::check_label;
+pub use tool::Approval;

@@ -2,32 +2,76 @@
 
 use std::time::Duration;
 
-use crate::keys::{Key, Shape, Side};
-use crate::{Grant, Layer};
+use crate::effects::Effects;
+use crate::gate::{Declaration, Gate, Gated, Held};
+use crate::grant::UsualLimits;
+use crate::key::{Key, Side};
+use crate::value::Count;
+use crate::{Grant, Setting};
 
 /// The most that `max_output_chars` can ask for.
 pub const MAX_OUTPUT_CHARS: usize = 128_000;
 
 const WEEK_SEC: u64 = 7 * 24 * 3600;
 
-const fn limit(name: &'static str, most: u64, about: &'static str) -> Key {
-    Key { name, shape: Shape::Count(most), side: Side::Bound, about }
+const MOST_MEMORY_MB: u64 = 1 << 16;
+const MOST_STAGED_MB: u64 = 1 << 24;
+const MOST_CHARS: u64 = MAX_OUTPUT_CHARS as u64;
+
+const fn limit<const MOST: u64>(name: &'static str, about: &'static str) -> Gated<Lowest<MOST>> {
+    Gated::new(Declaration { name, side: Side::Bound, effects: Effects::None, gate: Lowest, about })
 }
 
-const TIMEOUT: Key = limit("limits.timeout_sec", WEEK_SEC, "Seconds after which a call is ended.");
-const YIELD_AFTER: Key =
-    limit("limits.yield_after_sec", WEEK_SEC, "Seconds after which a running call becomes a job.");
-const MEMORY: Key =
-    limit("limits.memory_mb", 1 << 16, "MiB of memory for all of a call's instances together.");
-const STAGED: Key =
-    limit("limits.staged_mb", 1 << 24, "MiB of file contents that a call may write.");
-const OUTPUT: Key = limit(
+static TIMEOUT: Gated<Lowest<WEEK_SEC>> =
+    limit("limits.timeout_sec", "Seconds after which a call is ended.");
+static YIELD_AFTER: Gated<Lowest<WEEK_SEC>> =
+    limit("limits.yield_after_sec", "Seconds after which a running call becomes a job.");
+static MEMORY: Gated<Lowest<MOST_MEMORY_MB>> =
+    limit("limits.memory_mb", "MiB of memory for all of a call's instances together.");
+static STAGED: Gated<Lowest<MOST_STAGED_MB>> =
+    limit("limits.staged_mb", "MiB of file contents that a call may write.");
+static OUTPUT: Gated<Lowest<MOST_CHARS>> = limit(
     "limits.output_chars",
-    MAX_OUTPUT_CHARS as u64,
     "Characters of output before the cut. `max_output_chars` can raise it, but not past a ceiling's.",
 );
 
-pub(crate) const KEYS: &[&Key] = &[&TIMEOUT, &YIELD_AFTER, &MEMORY, &STAGED, &OUTPUT];
+pub(crate) const KEYS: &[&Key] =
+    &[TIMEOUT.key(), YIELD_AFTER.key(), MEMORY.key(), STAGED.key(), OUTPUT.key()];
+
+/// Gives the tool's own limit, or else the usual one, unless a ceiling's is lower.
+#[derive(Clone, Copy)]
+struct Lowest<const MOST: u64>;
+
+impl<const MOST: u64> Gate for Lowest<MOST> {
+    type Value = Count<MOST>;
+    type Question<'q> = u64;
+    type Answer = u64;
+
+    fn judge(held: Held<'_, Count<MOST>>, usual: u64) -> u64 {
+        let own = held.own().map_or(usual, |count| count.0);
+        held.ceilings().map(|(_, count)| count.0).fold(own, u64::min)
+    }
+}
+
+impl UsualLimits {
+    /// Takes them from the built-in `[defaults]`, or names one that is missing.
+    pub fn among(defaults: &[Setting]) -> Result<Self, &'static str> {
+        fn count<const MOST: u64>(
+            key: &Gated<Lowest<MOST>>,
+            defaults: &[Setting],
+        ) -> Result<u64, &'static str> {
+            let setting = defaults.iter().find(|setting| setting.key == key.key());
+            Ok(setting.ok_or(key.name)?.typed::<Count<MOST>>().0)
+        }
+        Ok(Self {
+            timeout_sec: count(&TIMEOUT, defaults)?,
+            yield_after_sec: count(&YIELD_AFTER, defaults)?,
+            memory_mb: count(&MEMORY, defaults)?,
+            staged_mb: count(&STAGED, defaults)?,
+            output_chars: count(&OUTPUT, defaults)?,
+        })
+    }
+}
 
 /// The bounds of one call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -61,40 +105,35 @@ impl Grant {
     /// How to double a limit, in whichever tables hold it below that. It is empty if the limit is as
     /// high as a registry can set it.
     pub fn advice_on(&self, limit: Limit) -> String {
-        let key = match limit {
-            Limit::Time => &TIMEOUT,
-            Limit::Memory => &MEMORY,
-            Limit::Staged => &STAGED,
-        };
-        let most = if let Shape::Count(most) = key.shape { most } else { u64::MAX };
-        let counts = || {
-            let layers = self.layers().enumerate();
-            layers.filter_map(|(index, layer)| Some((index, layer.setting(key)?.value.as_u64()?)))
-        };
-        let doubled = counts().map(|(_, count)| count * 2).min().unwrap_or(most).min(most);
-        let short = counts().filter(|(_, count)| *count < doubled);
-        let obstacles: Vec<_> =
-            short.map(|(layer, _)| self.differs(layer, key, doubled.into())).collect();
-        if obstacles.is_empty() {
-            String::new()
-        } else {
-            self.refuse("", obstacles, None).advice().to_owned()
+        match limit {
+            Limit::Time => self.advice_to_double(&TIMEOUT, self.usual.timeout_sec),
+            Limit::Memory => self.advice_to_double(&MEMORY, self.usual.memory_mb),
+            Limit::Staged => self.advice_to_double(&STAGED, self.usual.staged_mb),
+        }
+    }
+
+    fn advice_to_double<const MOST: u64>(
+        &self,
+        key: &'static Gated<Lowest<MOST>>,
+        usual: u64,
+    ) -> String {
+        let doubled = MOST.min(2 * self.ask(key, usual));
+        match self.held(key).require("", |count| count.0 >= doubled, |_| Count(doubled)) {
+            Ok(()) => String::new(),
+            Err(refusal) => refusal.advice().to_owned(),
         }
     }
 
     /// The lowest of each limit among the grant and its ceilings.
     pub fn limits(&self) -> Limits {
-        let count = |layer: &Layer, key| layer.setting(key)?.value.as_u64();
-        // The built-in registry sets every limit, so only a registry without it falls back to 1.
-        let lowest = |key| self.layers().filter_map(|layer| count(layer, key)).min().unwrap_or(1);
-        let ceiling = self.ceilings().iter().filter_map(|layer| count(layer, &OUTPUT)).min();
+        let ceilings = self.held(&OUTPUT).ceilings().map(|(_, count)| count.0);
         Limits {
-            timeout: Duration::from_secs(lowest(&TIMEOUT)),
-            yield_after: Duration::from_secs(lowest(&YIELD_AFTER)),
-            memory_bytes: lowest(&MEMORY) << 20,
-            staged_bytes: lowest(&STAGED) << 20,
-            output_chars: lowest(&OUTPUT) as usize,
-            max_output_chars: ceiling.map_or(MAX_OUTPUT_CHARS, |chars| chars as usize),
+            timeout: Duration::from_secs(self.ask(&TIMEOUT, self.usual.timeout_sec)),
+            yield_after: Duration::from_secs(self.ask(&YIELD_AFTER, self.usual.yield_after_sec)),
+            memory_bytes: self.ask(&MEMORY, self.usual.memory_mb) << 20,
+            staged_bytes: self.ask(&STAGED, self.usual.staged_mb) << 20,
+            output_chars: self.ask(&OUTPUT, self.usual.output_chars) as usize,
+            max_output_chars: ceilings.fold(MOST_CHARS, u64::min) as usize,
         }
     }
 }

@@ -3,59 +3,92 @@
 mod address;
 mod fake_ip;
 mod identity;
-mod lent;
+mod proxy;
 mod rule;
+mod secrets;
+mod template;
 
 use std::net::IpAddr;
 
 pub use address::{Class, Endpoint, Host, Protocol, classify};
 pub use fake_ip::is_fake_ip;
+pub(crate) use identity::IDENTITIES;
 pub use identity::{HostKeys, Identity};
-pub(crate) use lent::masked;
-pub use lent::{Proxy, Secret, Template};
-use rule::Rule;
+pub use proxy::Proxy;
 pub use rule::matches_wildcard;
+use rule::{Destination, Rule};
+pub use secrets::Secret;
+pub use template::Template;
 
-use crate::keys::{Key, Shape, Side};
-use crate::{Grant, Refusal};
+use crate::effects::Effects;
+use crate::gate::{Declaration, Gate, Gated, Held};
+use crate::key::{Key, Side};
+use crate::list::List;
+use crate::{AllowanceKind, Effect, Grant, Refusal};
 
-const HTTP: Key = Key {
+pub(crate) static HTTP: Gated<MayReach<true>> = Gated::new(Declaration {
     name: "net.http",
-    shape: Shape::List(|entry| Rule::parse(entry, true).map(drop)),
     side: Side::Allow,
+    effects: Effects::Gives(&[Effect::Connects]),
+    gate: MayReach,
     about: "Origins that the tool may send HTTP requests to. \"*\" is any public address.",
-};
+})
+.opened_by(AllowanceKind::Host);
 
-const TCP: Key = Key {
+pub(crate) static TCP: Gated<MayReach<false>> = Gated::new(Declaration {
     name: "net.tcp",
-    shape: Shape::List(|entry| Rule::parse(entry, false).map(drop)),
     side: Side::Allow,
+    effects: Effects::Gives(&[Effect::Connects]),
+    gate: MayReach,
     about: "Hosts and ports that the tool may look up and connect to. \"*\" is any public address.",
-};
+})
+.opened_by(AllowanceKind::Host);
 
-const SSH: Key = Key {
+pub(crate) static SSH: Gated<MayReach<false>> = Gated::new(Declaration {
     name: "net.ssh",
-    shape: Shape::List(|entry| Rule::parse(entry, false).map(drop)),
     side: Side::Allow,
+    effects: Effects::Gives(&[Effect::Connects]),
+    gate: MayReach,
     about: "Hosts and ports that the tool may log in to. \"*\" is any public address.",
-};
+})
+.opened_by(AllowanceKind::Host);
 
 pub(crate) const KEYS: &[&Key] = &[
-    &HTTP,
-    &TCP,
-    &SSH,
-    &identity::IDENTITIES,
-    &identity::HOST_KEYS,
-    &lent::SECRETS,
-    &lent::PROXY,
-    &fake_ip::FAKE_IP,
+    HTTP.key(),
+    TCP.key(),
+    SSH.key(),
+    IDENTITIES.key(),
+    identity::HOST_KEYS.key(),
+    secrets::SECRETS.key(),
+    proxy::PROXY.key(),
+    fake_ip::FAKE_IP.key(),
 ];
 
-fn key_of(protocol: Protocol) -> &'static Key {
-    match protocol {
-        Protocol::Http | Protocol::Https => &HTTP,
-        Protocol::Tcp => &TCP,
-        Protocol::Ssh => &SSH,
+/// A connection or a look-up that a tool wants.
+pub(crate) struct Reach<'q> {
+    /// The words that complete "may not ...".
+    wanted: &'q str,
+    host: &'q Host,
+    /// A look-up has none.
+    endpoint: Option<&'q Endpoint>,
+    destination: Destination,
+}
+
+/// Judges by a list of rules, which may have a scheme if they are for HTTP.
+#[derive(Clone, Copy)]
+pub(crate) struct MayReach<const IS_HTTP: bool>;
+
+impl<const IS_HTTP: bool> Gate for MayReach<IS_HTTP> {
+    type Value = List<Rule<IS_HTTP>>;
+    type Question<'q> = Reach<'q>;
+    type Answer = Result<(), Refusal>;
+
+    fn judge(held: Held<'_, Self::Value>, reach: Reach<'_>) -> Self::Answer {
+        let Reach { wanted, host, endpoint, destination } = reach;
+        let entry = endpoint.map_or_else(|| host.to_string(), Endpoint::to_string);
+        held.require_entry(wanted, &entry, |rule| {
+            endpoint.is_none_or(|endpoint| rule.serves(endpoint)) && rule.admits(host, destination)
+        })
     }
 }
 
@@ -68,7 +101,7 @@ impl Grant {
             Host::Name(name) => {
                 let wanted = format!("reach {endpoint}");
                 self.refuse_metadata_name(name, &wanted)?;
-                self.require_rule(endpoint, &wanted, |rule| rule.may_lead_to(name))
+                self.require_rule(endpoint, &wanted, Destination::NotLookedUp)
             }
         }
     }
@@ -87,16 +120,17 @@ impl Grant {
         if let Class::Forbidden(_) = class {
             return Err(self.never(&wanted, &format!("it is {class}")));
         }
-        let covers = |rule: &Rule| rule.covers(&endpoint.host, address, class);
-        let verdict = self.require_rule(endpoint, &wanted, covers);
-        let covers_name = |rule: &Rule| covers(rule) || rule.covers_name(&endpoint.host);
+        let verdict = self.require_rule(endpoint, &wanted, Destination::At(address, class));
         if verdict.is_err()
             && is_fake_ip(address)
-            && self.require_rule(endpoint, &wanted, covers_name).is_ok()
+            && self.require_rule(endpoint, &wanted, Destination::MadeUp(address, class)).is_ok()
         {
-            return self.require_fake_ip(&format!(
-                "reach {endpoint} at {address}, an address that some proxies give to every name"
-            ));
+            return self.ask(
+                &fake_ip::FAKE_IP,
+                &*format!(
+                    "reach {endpoint} at {address}, an address that some proxies give to every name"
+                ),
+            );
         }
         verdict
     }
@@ -105,14 +139,14 @@ impl Grant {
     pub fn judge_proxied(&self, endpoint: &Endpoint) -> Result<(), Refusal> {
         self.judge_endpoint(endpoint)?;
         let wanted = format!("reach {endpoint}, whose address only the proxy knows");
-        self.require_rule(endpoint, &wanted, |rule| rule.covers_name(&endpoint.host))
+        self.require_rule(endpoint, &wanted, Destination::BehindProxy)
     }
 
     /// Judges a name that only a jump host can resolve. Its address stays unknown, so a rule must name it.
     pub fn judge_unresolved(&self, endpoint: &Endpoint) -> Result<(), Refusal> {
         self.judge_endpoint(endpoint)?;
         let wanted = format!("reach {endpoint}, whose address only the jump host knows");
-        self.require_rule(endpoint, &wanted, |rule| rule.names(&endpoint.host))
+        self.require_rule(endpoint, &wanted, Destination::BehindJumpHost)
     }
 
     /// Judges asking the DNS about a host. Any `net.tcp` rule that could cover it will do, on any port.
@@ -121,21 +155,19 @@ impl Grant {
         if let Host::Name(name) = host {
             self.refuse_metadata_name(name, &wanted)?;
         }
-        self.require(&TCP, &wanted, &host.to_string(), |entry| {
-            Rule::parse(entry, false).is_ok_and(|rule| match host {
-                Host::Name(name) => rule.may_lead_to(name),
-                Host::Address(address) => rule.covers(host, *address, classify(*address)),
-            })
-        })
+        let destination = match host {
+            Host::Name(_) => Destination::NotLookedUp,
+            Host::Address(address) => Destination::At(*address, classify(*address)),
+        };
+        self.ask(&TCP, Reach { wanted: &wanted, host, endpoint: None, destination })
     }
 
     /// Whether the tool can send data of its choice to any public address.
     pub fn reaches_any_host(&self) -> bool {
-        [&HTTP, &TCP, &SSH].into_iter().any(|key| {
-            let is_open =
-                |entry: &str| Rule::parse(entry, *key == HTTP).is_ok_and(|rule| rule.is_open());
-            self.require(key, "", "", is_open).is_ok()
-        })
+        self.held(&HTTP).passes(|list| list.iter().any(Rule::is_open))
+            || [&TCP, &SSH]
+                .into_iter()
+                .any(|key| self.held(key).passes(|list| list.iter().any(Rule::is_open)))
     }
 
     fn refuse_metadata_name(&self, name: &str, wanted: &str) -> Result<(), Refusal> {
@@ -149,11 +181,13 @@ impl Grant {
         &self,
         endpoint: &Endpoint,
         wanted: &str,
-        test: impl Fn(&Rule) -> bool,
+        destination: Destination,
     ) -> Result<(), Refusal> {
-        let key = key_of(endpoint.protocol);
-        self.require(key, wanted, &endpoint.to_string(), |entry| {
-            Rule::parse(entry, *key == HTTP).is_ok_and(|rule| rule.serves(endpoint) && test(&rule))
-        })
+        let reach = Reach { wanted, host: &endpoint.host, endpoint: Some(endpoint), destination };
+        match endpoint.protocol {
+            Protocol::Http | Protocol::Https => self.ask(&HTTP, reach),
+            Protocol::Tcp => self.ask(&TCP, reach),
+            Protocol::Ssh => self.ask(&SSH, reach),
+        }
     }
 }

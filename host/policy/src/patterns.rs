@@ -7,44 +7,96 @@ use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::keys::Key;
-use crate::places::is_within;
-use crate::{Access, Layer, Places, Setting};
+use crate::gate::{Gate, Held};
+use crate::list::{Entry, List, Spelt};
+use crate::places::{RegistryPath, is_within};
+use crate::{Access, Places, Setting};
 
-pub(crate) fn check(pattern: &str) -> Result<(), String> {
-    if pattern.trim_start_matches('!').trim().is_empty() || pattern.starts_with('#') {
-        return Err("this would match nothing; write `\\#` for a name that starts with `#`".into());
-    }
-    if pattern.trim_start_matches('!').split('/').any(|name| name == "." || name == "..") {
-        return Err(
-            "`.` and `..` would match nothing; a leading `/` anchors a pattern at the workspace"
-                .into(),
-        );
-    }
-    if excepted_path(pattern).is_some() {
-        return Ok(());
-    }
-    if pattern.contains("${") || pattern.starts_with("~/") {
-        return Err("patterns are relative, as in .gitignore; only an exception such as \
-                    \"!${workspace}/.env\" starts with a variable"
-            .into());
-    }
-    let mut builder = GitignoreBuilder::new("");
-    builder.allow_unclosed_class(false);
-    builder.add_line(None, pattern).map(drop).map_err(|error| error.to_string())
+/// One entry of such a list.
+#[derive(Debug)]
+pub(crate) enum Pattern {
+    /// A line of gitignore syntax. A list's lines are compiled together, when a call first needs them.
+    Line,
+    Exception(RegistryPath),
 }
 
-/// The path that an entry names, as a registry spells paths, if the entry is an exception.
-fn excepted_path(entry: &str) -> Option<&str> {
-    let rest = entry.strip_prefix('!')?;
-    let starts = |variable| {
-        rest.strip_prefix(variable)
-            .is_some_and(|rest: &str| rest.is_empty() || rest.starts_with('/'))
-    };
-    if starts("${workspace}") || starts("${home}") {
-        return Some(rest);
+impl Pattern {
+    /// The exception for a path as a registry spells it.
+    pub fn exception(path: &str) -> Spelt<Self> {
+        let meaning = Self::Exception(RegistryPath::literal(path));
+        Spelt { text: exception_for(path).into(), meaning }
     }
-    rest.strip_prefix('/').filter(|path| path.starts_with('/'))
+}
+
+impl Entry for Pattern {
+    fn parse(pattern: &str) -> Result<Self, String> {
+        if pattern.trim_start_matches('!').trim().is_empty() || pattern.starts_with('#') {
+            return Err(
+                "this would match nothing; write `\\#` for a name that starts with `#`".into()
+            );
+        }
+        if pattern.trim_start_matches('!').split('/').any(|name| name == "." || name == "..") {
+            return Err(
+                "`.` and `..` would match nothing; a leading `/` anchors a pattern at the workspace"
+                    .into(),
+            );
+        }
+        if let Some(path) = excepted_path(pattern) {
+            return Ok(Self::Exception(path));
+        }
+        if pattern.contains("${") || pattern.starts_with("~/") {
+            return Err("patterns are relative, as in .gitignore; only an exception such as \
+                        \"!${workspace}/.env\" starts with a variable"
+                .into());
+        }
+        // Only classes, alternatives and escapes can be malformed, and every start reads the defaults.
+        if pattern.contains(['[', '{', '}', '\\']) {
+            let mut builder = GitignoreBuilder::new("");
+            builder.allow_unclosed_class(false);
+            builder.add_line(None, pattern).map_err(|error| error.to_string())?;
+        }
+        Ok(Self::Line)
+    }
+}
+
+/// The path that an entry names, if the entry is an exception.
+fn excepted_path(entry: &str) -> Option<RegistryPath> {
+    let rest = entry.strip_prefix('!')?;
+    match rest.strip_prefix('/') {
+        Some(path) => path.starts_with('/').then(|| RegistryPath::literal(path)),
+        None => Some(RegistryPath::literal(rest)).filter(RegistryPath::has_variable),
+    }
+}
+
+/// What patterns are matched against.
+#[derive(Clone, Copy)]
+pub(crate) enum Subject {
+    /// The paths that they name.
+    Paths,
+    /// Also the directories that they name on their way, such as `.vscode` for `.vscode/tasks.json`.
+    Parents,
+}
+
+/// Compiles a matcher for each layer of a grant.
+#[derive(Clone, Copy)]
+pub(crate) struct Matchers;
+
+impl Gate for Matchers {
+    type Value = List<Pattern>;
+    type Question<'q> = (&'q Places, Subject);
+    type Answer = Vec<Patterns>;
+
+    fn judge(
+        held: Held<'_, List<Pattern>>,
+        (places, subject): Self::Question<'_>,
+    ) -> Vec<Patterns> {
+        let anchors = held
+            .grant
+            .layers()
+            .map(|layer| layer.project.as_ref().map_or(&places.workspace, |project| &project.root));
+        let layers = held.layers().zip(anchors);
+        layers.map(|(lists, anchor)| Patterns::new(&lists, anchor, places, subject)).collect()
+    }
 }
 
 /// The entry that lifts the patterns for one path.
@@ -53,7 +105,7 @@ pub(crate) fn exception(places: &Places, path: &Path) -> String {
 }
 
 /// The same, for a path as a registry spells it.
-pub(crate) fn exception_for(entry: &str) -> String {
+fn exception_for(entry: &str) -> String {
     // One leading slash would make it a pattern that is anchored at the workspace.
     format!("!{}{entry}", if entry.starts_with('/') { "/" } else { "" })
 }
@@ -115,44 +167,45 @@ pub(crate) struct Patterns {
     anchor: PathBuf,
 }
 
+impl Subject {
+    /// The lines that stand for one pattern.
+    fn lines(self, pattern: String) -> Vec<String> {
+        let Self::Parents = self else { return vec![pattern] };
+        let pattern = pattern.trim_end_matches('/');
+        let anchor = if pattern.starts_with('/') { "" } else { "/" };
+        let parents = pattern.match_indices('/').map(|(slash, _)| &pattern[..slash]);
+        parents
+            .filter(|parent| !["", "**"].contains(parent) && !parent.starts_with('!'))
+            .map(|parent| format!("{anchor}{parent}"))
+            .chain((!pattern.starts_with('!')).then(|| pattern.to_owned()))
+            .collect()
+    }
+}
+
 impl Patterns {
-    pub fn new(layer: &Layer, key: &Key, places: &Places) -> Self {
-        Self::derived(layer, key, places, |pattern| vec![pattern.to_owned()])
-    }
-
-    /// Matches the directories that the patterns name on their way, such as `.vscode` for
-    /// `.vscode/tasks.json`.
-    pub fn of_parents(layer: &Layer, key: &Key, places: &Places) -> Self {
-        Self::derived(layer, key, places, |pattern| {
-            let pattern = pattern.trim_end_matches('/');
-            let anchor = if pattern.starts_with('/') { "" } else { "/" };
-            let parents = pattern.match_indices('/').map(|(slash, _)| &pattern[..slash]);
-            parents
-                .filter(|parent| !["", "**"].contains(parent) && !parent.starts_with('!'))
-                .map(|parent| format!("{anchor}{parent}"))
-                .chain((!pattern.starts_with('!')).then(|| pattern.to_owned()))
-                .collect()
-        })
-    }
-
-    fn derived(layer: &Layer, key: &Key, places: &Places, derive: fn(&str) -> Vec<String>) -> Self {
-        let settings: Vec<Setting> = layer.settings(key).cloned().collect();
+    fn new(
+        lists: &[(&Setting, &List<Pattern>)],
+        anchor: &Path,
+        places: &Places,
+        subject: Subject,
+    ) -> Self {
+        let settings = lists.iter().map(|&(setting, _)| setting.clone()).collect();
         let mut builder = GitignoreBuilder::new(".");
         let (mut origins, mut exceptions) = (Vec::new(), Vec::new());
-        for (index, setting) in settings.iter().enumerate() {
-            for entry in setting.entries() {
-                if let Some(path) = excepted_path(entry) {
-                    exceptions.extend(places.expand(path).map(|path| Exception {
+        for (index, (setting, list)) in lists.iter().enumerate() {
+            for Spelt { text: entry, meaning } in list.members() {
+                if let Pattern::Exception(path) = meaning {
+                    exceptions.extend(path.within(places).map(|path| Exception {
                         path: composed(&path),
                         after: origins.len(),
                         is_for_reading: setting.is_for_reading,
                     }));
                     continue;
                 }
-                for pattern in derive(&fold(entry)) {
+                for pattern in subject.lines(fold(entry)) {
                     // The parser has checked every whole pattern, but a parent may be cut mid-brace.
                     if builder.add_line(None, &pattern).is_ok() {
-                        origins.push(Origin { pattern, entry: entry.to_owned(), setting: index });
+                        origins.push(Origin { pattern, entry: entry.to_string(), setting: index });
                     }
                 }
             }
@@ -163,8 +216,7 @@ impl Patterns {
             let built = everything.add_line(None, "*").and_then(|builder| builder.build());
             built.expect("`*` is a valid pattern")
         });
-        let anchor = layer.project.as_ref().map_or(&places.workspace, |project| &project.root);
-        Self { matcher, settings, origins, exceptions, anchor: anchor.clone() }
+        Self { matcher, settings, origins, exceptions, anchor: anchor.to_owned() }
     }
 
     /// What the list says of reading this very path.

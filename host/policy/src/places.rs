@@ -2,6 +2,79 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::list::Entry;
+
+/// What is to be done with a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// Read, list or stat it.
+    Read,
+    /// Create, change or remove it.
+    Write,
+}
+
+/// A path as a registry spells it, before its variable is expanded.
+#[derive(Debug)]
+pub(crate) struct RegistryPath {
+    variable: Option<Variable>,
+    /// What follows the variable, or else the whole path.
+    rest: Box<str>,
+    /// Whether it ends in a slash, which has a missing directory made for programs.
+    pub is_directory: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Variable {
+    Workspace,
+    Home,
+}
+
+impl RegistryPath {
+    /// Takes any text. What is no variable at the start stands for itself.
+    pub fn literal(text: &str) -> Self {
+        let variables = [("${workspace}", Variable::Workspace), ("${home}", Variable::Home)];
+        let found = variables.into_iter().find_map(|(spelling, variable)| {
+            let rest = text.strip_prefix(spelling)?;
+            (rest.is_empty() || rest.starts_with('/'))
+                .then(|| (Some(variable), rest.trim_start_matches('/')))
+        });
+        let (variable, rest) = found.unwrap_or((None, text));
+        Self { variable, rest: rest.into(), is_directory: text.ends_with('/') }
+    }
+
+    pub fn has_variable(&self) -> bool {
+        self.variable.is_some()
+    }
+
+    pub fn is_workspace(&self) -> bool {
+        self.variable == Some(Variable::Workspace) && self.rest.is_empty()
+    }
+
+    /// The path with its variable expanded; none if it needs a home and there is none.
+    pub fn within(&self, places: &Places) -> Option<PathBuf> {
+        match self.variable {
+            Some(Variable::Workspace) => Some(places.workspace.join(&*self.rest)),
+            Some(Variable::Home) => Some(places.home.as_ref()?.join(&*self.rest)),
+            None => Some(PathBuf::from(&*self.rest)),
+        }
+    }
+}
+
+impl Entry for RegistryPath {
+    fn parse(text: &str) -> Result<Self, String> {
+        let path = Self::literal(text);
+        if path.rest.contains("${") {
+            Err("only ${workspace} and ${home} expand, and only at the start".to_owned())
+        } else if path.variable.is_none() && !Path::new(text).has_root() {
+            Err("a path starts with ${workspace}, ${home} or /".to_owned())
+        } else if path.rest.contains('*') {
+            Err("a path has no wildcards; it covers everything below it".to_owned())
+        } else {
+            Ok(path)
+        }
+    }
+}
+
 /// The places that rules refer to. Every path is absolute, with its links resolved.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Places {
@@ -18,25 +91,12 @@ pub struct Places {
 impl Places {
     /// Says what is wrong with a path as a registry spells it, if anything is.
     pub fn check(entry: &str) -> Result<(), String> {
-        let (variable, rest) = split_variable(entry);
-        if rest.contains("${") {
-            Err("only ${workspace} and ${home} expand, and only at the start".to_owned())
-        } else if variable.is_none() && !Path::new(entry).has_root() {
-            Err("a path starts with ${workspace}, ${home} or /".to_owned())
-        } else if rest.contains('*') {
-            Err("a path has no wildcards; it covers everything below it".to_owned())
-        } else {
-            Ok(())
-        }
+        RegistryPath::parse(entry).map(drop)
     }
 
     /// A registry's path with its variable expanded; none if it needs a home and there is none.
     pub fn expand(&self, entry: &str) -> Option<PathBuf> {
-        match split_variable(entry) {
-            (Some("${workspace}"), rest) => Some(self.workspace.join(rest)),
-            (Some(_), rest) => Some(self.home.as_ref()?.join(rest)),
-            (None, _) => Some(entry.into()),
-        }
+        RegistryPath::literal(entry).within(self)
     }
 
     /// A path as a registry would spell it.
@@ -57,17 +117,6 @@ impl Places {
             Err(_) => path,
         }
     }
-}
-
-fn split_variable(entry: &str) -> (Option<&'static str>, &str) {
-    for variable in ["${workspace}", "${home}"] {
-        if let Some(rest) = entry.strip_prefix(variable)
-            && (rest.is_empty() || rest.starts_with('/'))
-        {
-            return (Some(variable), rest.trim_start_matches('/'));
-        }
-    }
-    (None, entry)
 }
 
 /// Whether `path` is `root` or below it. Systems whose filesystems ignore case compare that way.

@@ -1,14 +1,14 @@
 //! Refusals that name the tool, what it wanted, the rule, and the change that would allow it.
 
+mod command;
+
 use std::fmt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 
-use serde_json::Value;
-
-use crate::allowance::Openings;
-use crate::document::{Written, toml_text};
-use crate::keys::{Key, REST, Side};
+use crate::grant::Addressee;
+use crate::key::{Key, Side};
+use crate::list::REST;
+use crate::value::{Value, toml_text};
 use crate::{Grant, Setting, Source};
 
 /// A request that policy does not allow.
@@ -58,29 +58,6 @@ impl fmt::Display for Refusal {
 
 impl std::error::Error for Refusal {}
 
-/// Whose grant this is, and where an admin would change it.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Addressee {
-    pub tool: String,
-    pub is_custom: bool,
-    /// The tool's custom plugin, if the registry does not bind the two yet.
-    pub unbound_plugin: Option<String>,
-    pub user_file: Arc<str>,
-    /// Whether `--registry` chose that file.
-    pub is_file_named: bool,
-    pub workspace: Option<PathBuf>,
-    pub profile: String,
-    /// The tool's table in the user's file, at the top level and in the profile.
-    pub table: Option<Arc<Written>>,
-    pub profile_table: Option<Arc<Written>>,
-    /// The keys for which the profile outranks a top-level table.
-    pub set_by_profile: Vec<&'static Key>,
-    pub openings: Openings,
-    /// Whether a table of the tool's own has `fs.read`, and whether one gives `fs.write`.
-    pub is_reader: bool,
-    pub is_writer: bool,
-}
-
 /// One rule that stands in a request's way.
 #[derive(Debug)]
 pub(crate) struct Obstacle {
@@ -95,7 +72,8 @@ pub(crate) struct Obstacle {
 #[derive(Debug)]
 enum Change {
     Add(String),
-    Set(Value),
+    /// The new value, as TOML.
+    Set(String),
 }
 
 impl Obstacle {
@@ -115,27 +93,26 @@ impl Obstacle {
     }
 
     /// The line that takes the place of the `current` value in a table.
-    fn line(&self, current: Option<&Value>, has_earlier_entries: bool) -> String {
+    fn line(&self, current: Option<&Setting>, has_earlier_entries: bool) -> String {
         let value = match &self.change {
             Change::Set(value) => value.clone(),
             Change::Add(entry) => {
-                let mut entries = match current.and_then(Value::as_array) {
-                    Some(entries) => entries.clone(),
-                    None if has_earlier_entries && self.key.side != Side::Deny => vec![REST.into()],
+                let entries = match current {
+                    Some(list) => list.entries().collect(),
+                    None if has_earlier_entries && self.key.side != Side::Deny => vec![REST],
                     None => Vec::new(),
                 };
-                entries.push(entry.as_str().into());
-                entries.into()
+                toml_text(&entries.into_iter().chain([entry.as_str()]).collect())
             }
         };
-        format!("{} = {}", self.key.name, toml_text(&value))
+        format!("{} = {value}", self.key.name)
     }
 }
 
 impl Grant {
     /// The tool's own `key` would have to be `value`.
-    pub fn needs(&self, key: &'static Key, wanted: &str, value: &Value) -> Refusal {
-        self.refuse(wanted, vec![self.differs(0, key, value.clone())], None)
+    pub fn needs(&self, key: &'static Key, wanted: &str, value: &impl Value) -> Refusal {
+        self.refuse(wanted, vec![self.differs(0, key, value)], None)
     }
 
     /// `entry` of a deny list forbids it, in the tool's own layer or in a ceiling.
@@ -167,7 +144,8 @@ impl Grant {
     }
 
     /// A layer's `key` would have to be `value`.
-    pub(crate) fn differs(&self, layer: usize, key: &'static Key, value: Value) -> Obstacle {
+    pub(crate) fn differs(&self, layer: usize, key: &'static Key, value: &impl Value) -> Obstacle {
+        let value = toml_text(&value.written());
         Obstacle { layer, key, rule: Some(self.state_of(layer, key)), change: Change::Set(value) }
     }
 
@@ -242,7 +220,7 @@ impl Grant {
             let mut settings = written.iter().flat_map(|written| &written.settings);
             let current = settings.find(|setting| setting.key == obstacle.key);
             let has_entries = self.own().entries(obstacle.key).next().is_some();
-            advice += &format!("\n{}", obstacle.line(current.map(|one| &one.value), has_entries));
+            advice += &format!("\n{}", obstacle.line(current, has_entries));
             if let Some(current) = current {
                 advice += &format!(" # This replaces the value at line {}.", current.source.line);
             }
@@ -259,7 +237,7 @@ impl Grant {
                 (&old.source.file, &old.source.table, old.key)
                     != (&bound.source.file, &bound.source.table, bound.key)
             });
-            changes.push((bound, obstacle.line(Some(&bound.value), false)));
+            changes.push((bound, obstacle.line(Some(bound), false)));
         }
         changes.sort_by_key(|(bound, _)| (&bound.source.file, &bound.source.table));
         let mut advice = "That is a ceiling, which no grant passes.".to_owned();

@@ -1,28 +1,27 @@
 //! The stack of documents from which grants are made.
 
+mod built_in;
+mod followers;
+mod profiles;
+
 use std::sync::Arc;
+
+pub use built_in::BuiltInRegistry;
 
 use crate::document::Tables;
 use crate::fs::{READ, WRITE};
-use crate::grant::PLUGIN;
-use crate::keys::{Key, REST, Shape, Side};
-use crate::refusal::Addressee;
-use crate::{Document, Grant, HistoryLimits, Layer, PluginRule, Profile, Setting, Source};
-
-/// A tool, as policy knows it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct ToolId<'a> {
-    /// The tool's name.
-    pub name: &'a str,
-    /// The name of its plugin in the custom-tool directory; none for a built-in.
-    pub custom_plugin: Option<&'a str>,
-}
+use crate::grant::{Addressee, Openings};
+use crate::keys::{Key, List, Side, Spelt};
+use crate::places::RegistryPath;
+use crate::tool::PLUGIN;
+use crate::value::erased;
+use crate::{Document, Grant, HistoryLimits, Layer, PluginRule, Profile, Setting, Source, ToolId};
 
 /// The built-in registry, the user's file over it, and the ceilings.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Registry {
     /// The embedded default.
-    pub built_in: Arc<Document>,
+    pub built_in: Arc<BuiltInRegistry>,
     /// The user's file; empty if there is none.
     pub user: Document,
     /// Where the user's file is or would be, which refusals name.
@@ -32,14 +31,21 @@ pub struct Registry {
 }
 
 impl Registry {
-    pub(crate) fn documents(&self) -> impl DoubleEndedIterator<Item = &Document> {
-        [&*self.built_in, &self.user].into_iter()
+    fn documents(&self) -> impl DoubleEndedIterator<Item = &Document> {
+        [&self.built_in.document, &self.user].into_iter()
     }
 
     /// The tool's grant under a profile, held to the registry's ceilings.
     pub fn grant(&self, profile: &Profile, tool: ToolId<'_>) -> Grant {
-        let bound = self.bound_plugin(profile, tool.name).and_then(|plugin| plugin.value.as_str());
-        let is_bound = tool.custom_plugin.is_none() || bound == tool.custom_plugin;
+        self.ceilings.iter().fold(self.unbounded_grant(profile, tool), Grant::under)
+    }
+
+    fn unbounded_grant(&self, profile: &Profile, tool: ToolId<'_>) -> Grant {
+        let is_bound = tool.custom_plugin.is_none_or(|plugin| {
+            let all = self.bound_plugin(profile, tool.name).into_iter().cloned().collect();
+            let binding = Layer { all, project: None };
+            Grant::new(Addressee::default(), self.built_in.limits, binding).ask(&PLUGIN, plugin)
+        });
         // Any plugin could take a tool's name, so a table that does not name the plugin is a ceiling.
         let (mut own, mut unbound) = (Layer::default(), Layer::default());
         let levels = self.levels(profile);
@@ -48,50 +54,48 @@ impl Registry {
             for setting in level.iter().filter_map(|tables| tables.tools.get(tool.name)).flatten() {
                 if is_bound {
                     own.set(setting);
-                } else if setting.key.side != Side::Entrust
-                    || matches!(setting.key.shape, Shape::Choice(_))
-                {
+                } else if bounds_unbound_tool(setting) {
                     // Until the table has a list of its own, "..." is what the tool has anyway.
                     let mut setting = setting.clone();
-                    if setting.key.side != Side::Deny
-                        && setting.entries().any(|entry| entry == REST)
-                    {
-                        let earlier = unbound.setting(setting.key).or(own.setting(setting.key));
-                        setting.lay_over(earlier.map(|earlier| earlier.value.clone()));
+                    if setting.has_gap() {
+                        setting.lay_over(unbound.setting(setting.key).or(own.setting(setting.key)));
                     }
                     unbound.set(&setting);
                 }
             }
         }
         let addressee = self.addressee(profile, tool, &levels, &own, is_bound);
-        let added = self.added_directories(&own);
-        let allowed: Vec<_> = (self.user.allowances.iter())
-            .map(|allowance| (allowance, allowance.settings_for(tool, &addressee.openings)))
-            .collect();
-        added.iter().for_each(|setting| own.set(setting));
-        let mut grant = Grant::new(addressee, own, unbound);
-        for (allowance, settings) in
-            allowed.into_iter().filter(|(_, settings)| !settings.is_empty())
-        {
-            grant.allow(allowance, settings);
+        self.add_directories(&mut own);
+        let mut grant = Grant::new(addressee, self.built_in.limits, own);
+        grant.bound_by(unbound);
+        for (allowance, additions) in self.user.allowances.iter().zip(&self.user.additions) {
+            if let Some(settings) =
+                allowance.settings_for(additions, tool, &grant.addressee.openings)
+            {
+                grant.allow(allowance, settings);
+            }
         }
-        self.ceilings.iter().fold(grant, Grant::under)
+        if grant.addressee.follows.is_some() {
+            grant.bound_by(self.said_of_bash(profile));
+        }
+        grant
     }
 
     /// What `--add-dir` adds: wherever the tool has the workspace, it has those directories too.
-    fn added_directories(&self, own: &Layer) -> Vec<Setting> {
-        let added = &self.user.added_directories;
-        let lists = [&READ, &WRITE].into_iter().filter_map(|key| own.setting(key));
-        lists
-            .filter(|_| !added.is_empty())
-            .filter(|list| {
-                list.entries().any(|entry| entry.trim_end_matches('/') == "${workspace}")
-            })
-            .map(|list| {
-                let entries = list.entries().chain(added.iter().map(String::as_str));
-                Setting { value: entries.collect(), ..list.clone() }
-            })
-            .collect()
+    fn add_directories(&self, own: &mut Layer) {
+        for directory in &self.user.added_directories {
+            for key in [READ.key(), WRITE.key()] {
+                let has_workspace = |list: &&Setting| {
+                    list.typed::<List<RegistryPath>>().iter().any(RegistryPath::is_workspace)
+                };
+                let Some(list) = own.setting(key).filter(has_workspace) else { continue };
+                let entry = Spelt {
+                    text: directory.as_str().into(),
+                    meaning: RegistryPath::literal(directory),
+                };
+                own.set(&Setting::new(key, erased(List::adding(entry)), list.source.clone()));
+            }
+        }
     }
 
     fn addressee(
@@ -112,6 +116,7 @@ impl Registry {
         let written = |tables: &Tables| tables.written.get(tool.name).cloned();
         Addressee {
             tool: tool.name.to_owned(),
+            follows: self.built_in.leader_of(tool.name).filter(|_| tool.custom_plugin.is_none()),
             is_custom: tool.custom_plugin.is_some(),
             unbound_plugin: tool.custom_plugin.filter(|_| !is_bound).map(str::to_owned),
             user_file: self.user_file.clone(),
@@ -120,11 +125,11 @@ impl Registry {
             table: written(&self.user.tables),
             profile_table: self.user.profiles.get(&name).and_then(|table| written(&table.tables)),
             profile: name,
-            openings: crate::allowance::Openings::of(own, &set_by_profile),
+            openings: Openings::of(own, &set_by_profile),
             set_by_profile,
-            is_reader: of_tool().any(|setting| *setting.key == READ),
+            is_reader: of_tool().any(|setting| setting.key == READ.key()),
             is_writer: of_tool()
-                .any(|setting| *setting.key == WRITE && setting.entries().count() > 0),
+                .any(|setting| setting.key == WRITE.key() && setting.entries().count() > 0),
         }
     }
 
@@ -132,12 +137,13 @@ impl Registry {
     pub fn bound_plugin(&self, profile: &Profile, tool: &str) -> Option<&Setting> {
         let tables = self.levels(profile).into_iter().flatten();
         let settings = tables.filter_map(|tables| tables.tools.get(tool)).flatten();
-        settings.rev().find(|setting| *setting.key == PLUGIN)
+        settings.rev().find(|setting| setting.key == PLUGIN.key())
     }
 
     /// The ceiling that forbids a tool outright, if one does.
     pub fn denial(&self, tool: &str) -> Option<&Source> {
-        self.ceilings.iter().find_map(|ceiling| ceiling.denial(tool))
+        let names = [Some(tool), self.built_in.leader_of(tool)];
+        self.ceilings.iter().find_map(|ceiling| ceiling.denial(names.into_iter().flatten()))
     }
 
     /// What is required of the custom plugin of this name.
@@ -152,10 +158,10 @@ impl Registry {
 
     /// The `[history]` table.
     pub fn history(&self) -> HistoryLimits {
-        let last = |pick: fn(&Document) -> Option<u64>| self.documents().rev().find_map(pick);
+        let usual = self.built_in.history;
         HistoryLimits {
-            max_bytes: last(|file| file.history_max_mb).unwrap_or(1) << 20,
-            max_days: last(|file| file.history_max_days).unwrap_or(1),
+            max_bytes: self.user.history_max_mb.map_or(usual.max_bytes, |mb| mb << 20),
+            max_days: self.user.history_max_days.unwrap_or(usual.max_days),
         }
     }
 
@@ -167,10 +173,8 @@ impl Registry {
     }
 }
 
-impl Document {
-    /// Where this ceiling's `deny_tools` forbids a tool, if it does.
-    pub fn denial(&self, tool: &str) -> Option<&Source> {
-        let (names, source) = self.deny_tools.as_ref()?;
-        names.iter().any(|name| name == tool || name == "*").then_some(source)
-    }
+/// Whether a setting in a table that names no plugin is a bound on a custom tool. Of the keys that only
+/// an admin gives, those are the ones with a choice of words, among which the strictest wins.
+fn bounds_unbound_tool(setting: &Setting) -> bool {
+    setting.key.side != Side::Entrust || setting.key.is_choice
 }

@@ -1,29 +1,42 @@
 //! The JSON Schema of registry files, for editors.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::Effect;
 use crate::document::VERSION;
-use crate::keys::{self, Shape};
+use crate::keys::{Count, Entry, KeySet, List, Syntax, Value};
 
-/// A list of tool names.
-pub(crate) const NAMES: Shape = Shape::List(|name| match name {
-    "" => Err("a tool's name cannot be empty".to_owned()),
-    _ if name != "*" && name.contains('*') => Err("`*` only stands alone".to_owned()),
-    _ => Ok(()),
-});
+/// A list of names, such as those of tools.
+pub(crate) type Names = List<Name>;
+
+#[derive(Debug)]
+pub(crate) struct Name;
+
+impl Entry for Name {
+    fn parse(name: &str) -> Result<Self, String> {
+        match name {
+            "" => Err("a tool's name cannot be empty".to_owned()),
+            _ if name != "*" && name.contains('*') => Err("`*` only stands alone".to_owned()),
+            _ => Ok(Self),
+        }
+    }
+}
 
 /// A value under `[history]`.
-pub(crate) const HISTORY_COUNT: Shape = Shape::Count(1 << 24);
+pub(crate) type HistoryCount = Count<{ 1 << 24 }>;
 
 /// The schema of `registry.toml` and of ceilings.
-pub fn json_schema() -> Value {
+pub fn json_schema(keys: &KeySet) -> Syntax {
     let grant = json!({ "$ref": "#/definitions/grant" });
     let tools = named(&grant);
+    let effects = json!({ "type": "array", "items": { "enum": Effect::ALL.map(Effect::name) } });
     let profile = closed(json!({
         "extends": { "type": "string", "description": "The profile whose tools and grants this one inherits." },
-        "allow": described(&NAMES, "Tools that can be called. \"*\" is every tool."),
-        "list": described(&NAMES, "Tools in tools/list. The rest of `allow` is behind toolbox."),
+        "allow": described(Names::schema(), "Tools that can be called. \"*\" is every tool."),
+        "list": described(Names::schema(), "Tools in tools/list. The rest of `allow` is behind toolbox."),
         "custom": { "type": "boolean", "description": "Whether custom tools are allowed and listed." },
+        "effects": described(effects, "Every key that has another effect than these is taken from all tools."),
+        "keeps": described(Names::schema(), "Keys that `effects` does not take."),
         "defaults": grant,
         "tools": tools,
     }));
@@ -49,7 +62,7 @@ pub fn json_schema() -> Value {
         "properties": {
             "version": { "const": VERSION, "description": "The format's version." },
             "default_profile": { "type": "string", "description": "The profile to use without --profile." },
-            "deny_tools": described(&NAMES, "In a ceiling: tools that cannot be called."),
+            "deny_tools": described(Names::schema(), "In a ceiling: tools that cannot be called."),
             "defaults": grant,
             "tools": tools,
             "grants": named(&grant),
@@ -57,20 +70,19 @@ pub fn json_schema() -> Value {
             "profiles": named(&profile),
             "plugins": named(&plugin),
             "history": closed(json!({
-                "max_mb": described(&HISTORY_COUNT, "MiB of undo history, for all workspaces together."),
-                "max_days": described(&HISTORY_COUNT, "Days for which a change can be undone."),
+                "max_mb": described(HistoryCount::schema(), "MiB of undo history, for all workspaces together."),
+                "max_days": described(HistoryCount::schema(), "Days for which a change can be undone."),
             })),
         },
     });
-    schema["definitions"]["grant"] = grant_schema();
+    schema["definitions"]["grant"] = grant_schema(keys);
     schema
 }
 
-fn grant_schema() -> Value {
-    let mut properties =
-        json!({ "use": described(&NAMES, "Grants of this file whose keys this table takes.") });
-    for key in keys::all() {
-        let schema = described(&key.shape, key.about);
+fn grant_schema(keys: &KeySet) -> Syntax {
+    let mut properties = json!({ "use": described(Names::schema(), "Grants of this file whose keys this table takes.") });
+    for key in keys.all() {
+        let schema = described((key.schema)(), key.about);
         match key.name.split_once('.') {
             Some((group, name)) => {
                 if properties[group].is_null() {
@@ -84,25 +96,15 @@ fn grant_schema() -> Value {
     closed(properties)
 }
 
-fn described(shape: &Shape, about: &str) -> Value {
-    let mut schema = match shape {
-        Shape::List(_) => json!({ "type": "array", "items": { "type": "string" } }),
-        Shape::Choice(words) => json!({ "enum": words }),
-        Shape::Flag => json!({ "type": "boolean" }),
-        Shape::Count(most) => json!({ "type": "integer", "minimum": 1, "maximum": most }),
-        Shape::Other(_, schema) => schema(),
-    };
-    if schema["items"]["type"] == "object" {
-        schema["items"] = json!({ "anyOf": [schema["items"].take(), { "const": keys::REST }] });
-    }
+fn described(mut schema: Syntax, about: &str) -> Syntax {
     schema["description"] = about.into();
     schema
 }
 
-fn closed(properties: Value) -> Value {
+fn closed(properties: Syntax) -> Syntax {
     json!({ "type": "object", "additionalProperties": false, "properties": properties })
 }
 
-fn named(each: &Value) -> Value {
+fn named(each: &Syntax) -> Syntax {
     json!({ "type": "object", "additionalProperties": each })
 }

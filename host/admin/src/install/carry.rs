@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use toolcell_core::{ClientSession, Offered};
+use toolcell_core::{ClientSession, KEYS, Offered};
 use toolcell_fs::real_path;
-use toolcell_policy::{Role, keys};
+use toolcell_policy::Role;
 
 use crate::Result;
 use crate::clients::{PathRule, Place};
@@ -55,7 +55,7 @@ impl Carriage {
             let key = if rule.covers_reading { "fs.deny" } else { "fs.protect" };
             let patterns = patterns(rule, &home, project);
             let is_valid = |pattern: &str| {
-                keys::find(key).is_some_and(|key| key.check(&serde_json::json!([pattern])).is_ok())
+                KEYS.find(key).is_some_and(|key| key.check(&serde_json::json!([pattern])).is_ok())
             };
             if patterns.iter().any(|(pattern, _)| pattern.starts_with('!')) {
                 // It could lift a rule of toolcell's own.

@@ -167,10 +167,8 @@ fn check_names(catalog: &Catalog, loaded: &Loaded) -> Result<(), Error> {
         {
             return Err(Error::ToolTaken { owner: owner.to_owned(), tool: tool.to_owned() });
         }
-        if let Some(bound) = catalog
-            .registry
-            .bound_plugin(&Profile::none(), tool)
-            .filter(|bound| bound.value != name)
+        if let Some(bound) =
+            catalog.registry.bound_plugin(&Profile::none(), tool).filter(|bound| !bound.binds(name))
         {
             let (place, setting) = (bound.source.to_string(), bound.to_string());
             return Err(Error::ToolBound { place, setting, tool: tool.to_owned() });

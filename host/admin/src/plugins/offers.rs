@@ -53,7 +53,7 @@ pub fn asked(tool: &ToolSpec) -> Vec<Entry> {
 
 /// The labels of what a grant gives.
 pub fn held(grant: &Grant) -> BTreeSet<String> {
-    let all = authority(grant).flat_map(|set| entries(set.key.name, &json_to_toml(&set.value)));
+    let all = authority(grant).flat_map(|set| entries(set.key.name, &json_to_toml(&set.written())));
     all.map(|entry| entry.label).collect()
 }
 

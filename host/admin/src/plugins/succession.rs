@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Serialize;
-use toolcell_core::{Catalog, Loaded, bound_grants, holds_secret};
-use toolcell_policy::keys::{self, Side};
+use toolcell_core::{Catalog, KEYS, Loaded, bound_grants, holds_secret};
+use toolcell_policy::keys::Side;
 use toolcell_policy::{Grant, Profile, Registry, Setting, ToolId};
 
 use super::offers::{Record, asked, held};
@@ -182,13 +182,13 @@ fn further_settings(registry: &Registry, plugin: &str, tool: &str) -> Vec<Settin
     };
     let grants = bound_grants(registry, plugin, tool);
     let settings =
-        grants.iter().flat_map(|grant| keys::all().filter_map(|key| grant.own().setting(key)));
+        grants.iter().flat_map(|grant| KEYS.all().filter_map(|key| grant.own().setting(key)));
     settings.filter(is_further).cloned().collect()
 }
 
 fn shown(setting: &Setting) -> String {
     let table = &setting.source.table;
-    match setting.value.as_object().filter(|_| setting.key.name == "settings") {
+    match setting.written().as_object().filter(|_| setting.key.name == "settings") {
         Some(values) => {
             let names: Vec<&str> = values.keys().map(String::as_str).collect();
             format!("the settings {}, from [{table}]", names.join(", "))

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use toolcell_fs::real_path;
-use toolcell_policy::{Access, Confine, ProcessRules, keys};
+use toolcell_policy::{Access, Confine, ProcessRules};
 
 use crate::{Support, program};
 
@@ -94,14 +94,8 @@ impl Bounds {
         let readable = with_moved(rules, rules.0.roots(Access::Read)).into_iter();
         let read = system.chain(readable.filter_map(|root| Region::new(root, private))).collect();
 
-        let named: Vec<&str> = keys::find("fs.write")
-            .map_or_else(Vec::new, |key| rules.grant().own().entries(key).collect());
-        let is_named = |path: &PathBuf| {
-            named
-                .iter()
-                .filter_map(|entry| places.expand(entry))
-                .any(|root| real_path(&root) == *path)
-        };
+        let named: Vec<_> = rules.0.named_for_writing().collect();
+        let is_named = |path: &PathBuf| named.iter().any(|(root, _)| real_path(root) == *path);
         // What is on PATH runs later, unconfined, so it is writable only if it is named outright.
         let on_path = program::search_path().into_iter().map(|directory| real_path(&directory));
         let roots = with_moved(rules, rules.0.roots(Access::Write));
@@ -119,11 +113,8 @@ impl Bounds {
         let roots = roots.into_iter().chain(DEVICES.iter().map(PathBuf::from));
         let write: Vec<_> = roots.filter_map(|root| Region::new(root, &holes)).collect();
 
-        let directories = named
-            .iter()
-            .filter(|entry| entry.ends_with('/'))
-            .filter_map(|entry| places.expand(entry));
-        let mut wanted = with_moved(rules, directories.map(|path| real_path(&path)).collect());
+        let directories = named.iter().filter(|(_, is_directory)| *is_directory);
+        let mut wanted = with_moved(rules, directories.map(|(path, _)| real_path(path)).collect());
         wanted.retain(|path| write.iter().any(|region| region.root == *path));
 
         let variable = |name: &str| std::env::var_os(name).map(PathBuf::from);
@@ -196,9 +187,7 @@ fn advice(rules: &ProcessRules, path: &Path, verb: &str, access: Access) -> Stri
 /// The roots, and their counterparts in directories that an inherited variable has moved. A ceiling
 /// names the places that it allows, so under one nothing is added.
 fn with_moved(rules: &ProcessRules, mut roots: Vec<PathBuf>) -> Vec<PathBuf> {
-    let Some(home) =
-        rules.0.places().home.as_ref().filter(|_| !rules.ceiling_sets(&["fs.read", "fs.write"]))
-    else {
+    let Some(home) = rules.0.places().home.as_ref().filter(|_| !rules.0.has_ceiling()) else {
         return roots;
     };
     for (variable, usual) in MOVED.iter().filter(|(variable, _)| rules.inherits(variable)) {

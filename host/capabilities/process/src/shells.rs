@@ -201,7 +201,8 @@ impl HeldShell {
 #[cfg(test)]
 mod tests {
     use toolcell_lease::ClientId;
-    use toolcell_policy::{Document, Places, Registry, Role, ToolId};
+    use toolcell_policy::keys::{self, KeySet};
+    use toolcell_policy::{BuiltInRegistry, Document, Places, Registry, Role, ToolId};
 
     use super::*;
 
@@ -211,9 +212,11 @@ mod tests {
         profiles.p.allow = []"#;
 
     fn rules(tool: &str) -> ProcessRules {
-        let user = Document::parse("test.toml", REGISTRY.as_bytes(), Role::Registry).unwrap();
+        let keys = KeySet::new([keys::FS, keys::PROCESS]);
+        let user =
+            Document::parse("test.toml", REGISTRY.as_bytes(), Role::Registry, &keys).unwrap();
         let registry = Registry {
-            built_in: Arc::default(),
+            built_in: BuiltInRegistry::bare().into(),
             user,
             user_file: "test.toml".into(),
             ceilings: Vec::new(),

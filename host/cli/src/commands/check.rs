@@ -23,7 +23,7 @@ pub struct Check {
 impl Check {
     pub async fn run(self, globals: &Globals) -> Exit {
         if self.schema {
-            say_json(&toolcell_policy::json_schema())?;
+            say_json(&toolcell_policy::json_schema(&toolcell_core::KEYS))?;
             return Ok(ExitCode::SUCCESS);
         }
         let session = match globals.session("cli").await {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use toolcell_policy::{Grant, Profile, Registry, Setting, ToolId, keys};
+use toolcell_policy::{Grant, Profile, Registry, Setting, ToolId};
 
 use crate::Loaded;
 
@@ -30,8 +30,8 @@ const CREDENTIALS: [&str; 11] = [
 /// Whether a setting lends a tool a secret, or hands it one.
 pub fn holds_secret(setting: &Setting) -> bool {
     match setting.key.name {
-        "net.secrets" => setting.value.as_array().is_some_and(|secrets| !secrets.is_empty()),
-        "settings" => has_credential(&setting.value),
+        "net.secrets" => setting.entries().next().is_some(),
+        "settings" => has_credential(&setting.written()),
         _ => false,
     }
 }
@@ -56,7 +56,7 @@ pub fn bound_grants(registry: &Registry, plugin: &str, tool: &str) -> Vec<Grant>
     let named = registry.profile_names().into_iter();
     let named = named.filter_map(|name| registry.profile(Some(name)).ok());
     let is_bound = |profile: &Profile| {
-        registry.bound_plugin(profile, tool).is_some_and(|bound| bound.value == plugin)
+        registry.bound_plugin(profile, tool).is_some_and(|bound| bound.binds(plugin))
     };
     let id = ToolId { name: tool, custom_plugin: Some(plugin) };
     let profiles = [Profile::none()].into_iter().chain(named).filter(is_bound);
@@ -89,8 +89,9 @@ impl Holders {
         };
         let tools = loaded.manifest.tools.iter();
         let mut grants = tools.flat_map(|tool| bound_grants(registry, name, &tool.name));
-        let has_secret =
-            |grant: Grant| keys::all().filter_map(|key| grant.own().setting(key)).any(holds_secret);
+        let has_secret = |grant: Grant| {
+            crate::KEYS.all().filter_map(|key| grant.own().setting(key)).any(holds_secret)
+        };
         if !grants.any(has_secret) {
             return Ok(());
         }

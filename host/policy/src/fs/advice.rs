@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use super::{Access, DENY, FsRules, WRITE};
+use super::{DENY, FsRules, READ, WRITE};
+use crate::key::Side;
 use crate::patterns::{self, Hit};
 use crate::refusal::Obstacle;
-use crate::{AllowanceKind, Places, Refusal};
+use crate::{Access, Places, Refusal};
 
 impl FsRules {
     /// How to let a tool's programs reach a path. Only `fs.read` and `fs.write` bind them.
@@ -54,14 +55,15 @@ impl FsRules {
         let is_out_of_reach = !obstacles.is_empty();
         let hits = self.hits(purpose, path, is_dir);
         obstacles.extend(hits.map(|(layer, hit)| self.matched(layer, hit, path)));
-        if !is_dir && obstacles.iter().all(|obstacle| obstacle.layer > 0 || *obstacle.key != DENY) {
+        if !is_dir
+            && obstacles.iter().all(|obstacle| obstacle.layer > 0 || obstacle.key != DENY.key())
+        {
             // The file has not been opened, so nothing may be said of what it holds.
             let suspect =
                 self.secret_obstacles(path, None).into_iter().filter(|one| one.layer == 0);
             obstacles.extend(suspect.map(Obstacle::foreseen));
         }
-        let has_patterns =
-            obstacles.iter().any(|obstacle| obstacle.key.side == crate::keys::Side::Deny);
+        let has_patterns = obstacles.iter().any(|obstacle| obstacle.key.side == Side::Deny);
         let command = match (is_out_of_reach && root != path, has_patterns) {
             (true, true) => None,
             (true, false) => self.allow_command(purpose, root, ""),
@@ -119,8 +121,8 @@ impl FsRules {
         Places::check(&self.places.abbreviate(path)).ok()?;
         let shown = self.places.shorten(path).to_str()?;
         let lead = if shown.starts_with(['-', '$']) { "./" } else { "" };
-        let kind = if purpose == Access::Read { AllowanceKind::Read } else { AllowanceKind::Write };
-        self.grant.allow_command(kind, kind.keys()[0], &format!("{lead}{shown}{closing}"))
+        let key = if purpose == Access::Read { READ.key() } else { WRITE.key() };
+        self.grant.allow_command(key, &format!("{lead}{shown}{closing}"))
     }
 
     /// Adds what a tool that also writes would need, in case it was about to.

@@ -2,15 +2,19 @@
 
 use std::net::IpAddr;
 
-use crate::keys::{Key, Shape, Side};
-use crate::{Grant, Refusal};
+use crate::Refusal;
+use crate::effects::Effects;
+use crate::gate::{Declaration, Gate, Gated, Held};
+use crate::key::Side;
+use crate::value::Choice;
 
-pub(super) const FAKE_IP: Key = Key {
+pub(super) static FAKE_IP: Gated<MayTrustName> = Gated::new(Declaration {
     name: "net.fake_ip",
-    shape: Shape::Choice(&["allow", "refuse"]),
     side: Side::Entrust,
+    effects: Effects::None,
+    gate: MayTrustName,
     about: "\"allow\" is for a proxy or VPN that resolves every name into 198.18.0.0/15: such a name is judged as a name.",
-};
+});
 
 /// Whether an address is in a range from which such proxies take theirs.
 pub fn is_fake_ip(address: IpAddr) -> bool {
@@ -23,16 +27,32 @@ pub fn is_fake_ip(address: IpAddr) -> bool {
     }
 }
 
-impl Grant {
-    /// Passes if the tool's own `net.fake_ip` is "allow", and no ceiling's is "refuse".
-    pub(super) fn require_fake_ip(&self, wanted: &str) -> Result<(), Refusal> {
-        let mut bounds = self.ceilings().iter().filter_map(|layer| layer.setting(&FAKE_IP));
-        if let Some(bound) = bounds.find(|bound| bound.value != "allow") {
-            return Err(self.above_ceiling(bound, wanted));
-        }
-        match self.own().setting(&FAKE_IP) {
-            Some(own) if own.value == "allow" => Ok(()),
-            _ => Err(self.needs(&FAKE_IP, wanted, &"allow".into())),
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum FakeIp {
+    Allow,
+    Refuse,
+}
+
+impl Choice for FakeIp {
+    const WORDS: &'static [(&'static str, Self)] =
+        &[("allow", Self::Allow), ("refuse", Self::Refuse)];
+}
+
+/// Passes if the tool's own `net.fake_ip` is "allow", and no ceiling's is "refuse".
+#[derive(Clone, Copy)]
+pub(super) struct MayTrustName;
+
+impl Gate for MayTrustName {
+    type Value = FakeIp;
+    /// The words that complete "may not ...".
+    type Question<'q> = &'q str;
+    type Answer = Result<(), Refusal>;
+
+    fn judge(held: Held<'_, FakeIp>, wanted: &str) -> Self::Answer {
+        match held.ceilings().find(|(_, value)| **value == FakeIp::Refuse) {
+            Some((bound, _)) => Err(held.grant.above_ceiling(bound, wanted)),
+            None if held.own() == Some(&FakeIp::Allow) => Ok(()),
+            None => Err(held.grant.needs(held.key, wanted, &FakeIp::Allow)),
         }
     }
 }

@@ -2,33 +2,55 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::keys::{Key, Shape, Side};
-use crate::{Grant, Places, Refusal};
+use crate::effects::Effects;
+use crate::gate::{Declaration, Gate, Gated, Held};
+use crate::key::Side;
+use crate::list::{Entry, List};
+use crate::places::RegistryPath;
+use crate::value::Choice;
+use crate::{Effect, Grant, Places, Refusal};
 
-pub(super) const IDENTITIES: Key = Key {
+pub(crate) static IDENTITIES: Gated<MayLogIn> = Gated::new(Declaration {
     name: "net.ssh_identities",
-    shape: Shape::List(check),
     side: Side::Allow,
+    effects: Effects::Adds { to: Effect::Connects, effects: &[Effect::Connects] },
+    gate: MayLogIn,
     about: "What ssh may log in with: key files or their directories, \"agent\", connection profiles, or \"*\".",
-};
+});
 
-pub(super) const HOST_KEYS: Key = Key {
+pub(super) static HOST_KEYS: Gated<Strictest> = Gated::new(Declaration {
     name: "net.host_keys",
-    shape: Shape::Choice(&["off", "tofu", "strict"]),
     side: Side::Entrust,
+    effects: Effects::None,
+    gate: Strictest,
     about: "How ssh treats a server that known_hosts lacks: \"tofu\" records its key, \"strict\" refuses it.",
-};
+});
 
-fn is_path(entry: &str) -> bool {
-    entry.contains(['/', '\\']) || entry.starts_with(['$', '~'])
+/// An entry of `net.ssh_identities`.
+#[derive(Debug)]
+pub(crate) enum Logins {
+    Any,
+    Agent,
+    Profile(String),
+    KeysAt(RegistryPath),
 }
 
-fn check(entry: &str) -> Result<(), String> {
-    match entry {
-        _ if is_path(entry) => Places::check(entry),
-        "" => Err("an entry cannot be empty".to_owned()),
-        _ if entry != "*" && entry.contains('*') => Err("`*` only stands alone".to_owned()),
-        _ => Ok(()),
+impl Entry for Logins {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text {
+            _ if text.contains(['/', '\\']) || text.starts_with(['$', '~']) => {
+                RegistryPath::parse(text).map(Self::KeysAt)
+            }
+            "" => Err("an entry cannot be empty".to_owned()),
+            "*" => Ok(Self::Any),
+            "agent" => Ok(Self::Agent),
+            _ if text.contains('*') => Err("`*` only stands alone".to_owned()),
+            _ => Ok(Self::Profile(text.to_owned())),
+        }
+    }
+
+    fn covers(&self, _: &Self) -> bool {
+        matches!(self, Self::Any)
     }
 }
 
@@ -54,14 +76,23 @@ pub enum HostKeys {
     Strict,
 }
 
-impl Grant {
-    /// Judges the use of an identity. `resolve` gives the real path of a file that the grant names.
-    pub fn judge_identity(
-        &self,
-        identity: &Identity,
-        places: &Places,
-        resolve: impl Fn(&Path) -> PathBuf,
-    ) -> Result<(), Refusal> {
+impl Choice for HostKeys {
+    const WORDS: &'static [(&'static str, Self)] =
+        &[("off", Self::Off), ("tofu", Self::Tofu), ("strict", Self::Strict)];
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct MayLogIn;
+
+impl Gate for MayLogIn {
+    type Value = List<Logins>;
+    type Question<'q> = (&'q Identity, &'q Places, &'q dyn Fn(&Path) -> PathBuf);
+    type Answer = Result<(), Refusal>;
+
+    fn judge(
+        held: Held<'_, List<Logins>>,
+        (identity, places, resolve): Self::Question<'_>,
+    ) -> Self::Answer {
         let (wanted, needed) = match identity {
             Identity::Agent => ("use the ssh agent".to_owned(), "agent".to_owned()),
             Identity::Profile(name) => {
@@ -70,18 +101,17 @@ impl Grant {
             Identity::KeyFile(path) => {
                 let wanted = format!("use the key {}", places.shorten(path).display());
                 if places.private.iter().any(|own| path.starts_with(own)) {
-                    return Err(self.never(&wanted, "it is one of toolcell's own files"));
+                    return Err(held.grant.never(&wanted, "it is one of toolcell's own files"));
                 }
                 (wanted, places.abbreviate(path))
             }
         };
-        self.require(&IDENTITIES, &wanted, &needed, |entry| match identity {
-            _ if entry == "*" => true,
-            Identity::Agent => entry == "agent",
-            Identity::Profile(name) => entry == name && entry != "agent" && !is_path(entry),
+        held.require_entry(&wanted, &needed, |entry| match (entry, identity) {
+            (Logins::Any, _) | (Logins::Agent, Identity::Agent) => true,
+            (Logins::Profile(named), Identity::Profile(name)) => named == name,
             // Whoever writes the workspace could make a link there lead to any other key.
-            Identity::KeyFile(path) => {
-                places.expand(entry).filter(|_| is_path(entry)).is_some_and(|root| {
+            (Logins::KeysAt(root), Identity::KeyFile(path)) => {
+                root.within(places).is_some_and(|root| {
                     path.starts_with(if root.starts_with(&places.workspace) {
                         root
                     } else {
@@ -89,22 +119,38 @@ impl Grant {
                     })
                 })
             }
+            _ => false,
         })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Strictest;
+
+impl Gate for Strictest {
+    type Value = HostKeys;
+    type Question<'q> = ();
+    type Answer = HostKeys;
+
+    fn judge(held: Held<'_, HostKeys>, (): ()) -> HostKeys {
+        // A ceiling's "off" must not replace the default.
+        held.values().copied().fold(held.own().copied().unwrap_or(HostKeys::Tofu), Ord::max)
+    }
+}
+
+impl Grant {
+    /// Judges the use of an identity. `resolve` gives the real path of a file that the grant names.
+    pub fn judge_identity(
+        &self,
+        identity: &Identity,
+        places: &Places,
+        resolve: impl Fn(&Path) -> PathBuf,
+    ) -> Result<(), Refusal> {
+        self.ask(&IDENTITIES, (identity, places, &resolve))
     }
 
     /// The strictest `net.host_keys` of the grant and its ceilings.
     pub fn host_keys(&self) -> HostKeys {
-        let level = |layer: &crate::Layer| {
-            Some(match layer.setting(&HOST_KEYS)?.value.as_str()? {
-                "off" => HostKeys::Off,
-                "tofu" => HostKeys::Tofu,
-                _ => HostKeys::Strict,
-            })
-        };
-        // A ceiling's "off" must not replace the default.
-        self.ceilings()
-            .iter()
-            .filter_map(level)
-            .fold(level(self.own()).unwrap_or(HostKeys::Tofu), Ord::max)
+        self.ask(&HOST_KEYS, ())
     }
 }

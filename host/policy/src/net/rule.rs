@@ -3,11 +3,25 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use wildmatch::WildMatch;
 
 use super::address::{Class, Endpoint, Host, Protocol, classify, is_local_name, is_localhost};
+use crate::list::Entry;
+
+/// What is known of where a host is.
+#[derive(Clone, Copy)]
+pub(super) enum Destination {
+    /// It is a name that is about to be looked up.
+    NotLookedUp,
+    At(IpAddr, Class),
+    /// The address may be one that a proxy has made up for the name.
+    MadeUp(IpAddr, Class),
+    BehindProxy,
+    BehindJumpHost,
+}
 
 #[derive(Debug)]
-pub(super) struct Rule {
+pub(crate) struct Rule<const IS_HTTP: bool> {
     scheme: Option<Protocol>,
     hosts: Hosts,
     /// None is any port.
@@ -17,16 +31,17 @@ pub(super) struct Rule {
 #[derive(Debug)]
 enum Hosts {
     Public,
-    /// A name, which may hold wildcards.
     Named(String),
+    /// Names that match a pattern with wildcards.
+    Matching(WildMatch),
     /// A range, or one address.
     Range(IpNet),
 }
 
-impl Rule {
-    pub fn parse(entry: &str, is_http: bool) -> Result<Self, String> {
+impl<const IS_HTTP: bool> Entry for Rule<IS_HTTP> {
+    fn parse(entry: &str) -> Result<Self, String> {
         let (scheme, rest) = match entry.split_once("://") {
-            Some(_) if !is_http => {
+            Some(_) if !IS_HTTP => {
                 return Err("this key takes host:port, with no scheme".to_owned());
             }
             Some((scheme, rest)) => {
@@ -51,6 +66,21 @@ impl Rule {
         };
         Ok(Self { scheme: scheme.map(|(protocol, _)| protocol), hosts: Hosts::parse(hosts)?, port })
     }
+}
+
+impl<const IS_HTTP: bool> Rule<IS_HTTP> {
+    /// Whether the rule covers a host, on some port.
+    pub(super) fn admits(&self, host: &Host, destination: Destination) -> bool {
+        match destination {
+            Destination::NotLookedUp => matches!(host, Host::Name(name) if self.may_lead_to(name)),
+            Destination::At(address, class) => self.covers_address(host, address, class),
+            Destination::MadeUp(address, class) => {
+                self.covers_address(host, address, class) || self.covers_name(host)
+            }
+            Destination::BehindProxy => self.covers_name(host),
+            Destination::BehindJumpHost => matches!(host, Host::Name(name) if self.names(name)),
+        }
+    }
 
     /// Whether the scheme and the port fit.
     pub fn serves(&self, endpoint: &Endpoint) -> bool {
@@ -61,29 +91,34 @@ impl Rule {
     pub fn is_open(&self) -> bool {
         match &self.hosts {
             Hosts::Public => true,
-            Hosts::Named(_) => false,
+            Hosts::Named(_) | Hosts::Matching(_) => false,
             Hosts::Range(range) => range.prefix_len() == 0,
         }
     }
 
-    pub fn names(&self, host: &Host) -> bool {
-        matches!((&self.hosts, host), (Hosts::Named(pattern), Host::Name(name)) if matches_wildcard(pattern, name))
+    fn names(&self, name: &str) -> bool {
+        match &self.hosts {
+            Hosts::Named(only) => only == name,
+            Hosts::Matching(pattern) => pattern.matches(name),
+            Hosts::Public | Hosts::Range(_) => false,
+        }
     }
 
     /// Whether the rule covers a name whose true address is not known.
-    pub fn covers_name(&self, host: &Host) -> bool {
+    fn covers_name(&self, host: &Host) -> bool {
         match (&self.hosts, host) {
             (Hosts::Public, Host::Name(name)) => !is_local_name(name),
-            _ => self.names(host),
+            (_, Host::Name(name)) => self.names(name),
+            (_, Host::Address(_)) => false,
         }
     }
 
     /// Whether the rule justifies looking a name up. One address or a loopback range does not, except
     /// for `localhost`: the look-up alone would carry data of the tool's choice to any name server.
-    pub fn may_lead_to(&self, name: &str) -> bool {
+    fn may_lead_to(&self, name: &str) -> bool {
         match &self.hosts {
             Hosts::Public => true,
-            Hosts::Named(pattern) => matches_wildcard(pattern, name),
+            Hosts::Named(_) | Hosts::Matching(_) => self.names(name),
             Hosts::Range(range) if classify(range.network()) == Class::Loopback => {
                 name == "localhost"
             }
@@ -91,18 +126,18 @@ impl Rule {
         }
     }
 
-    pub fn covers(&self, host: &Host, address: IpAddr, class: Class) -> bool {
+    fn covers_address(&self, host: &Host, address: IpAddr, class: Class) -> bool {
         match (&self.hosts, host) {
             (Hosts::Public, _) => class == Class::Public,
             (Hosts::Range(range), Host::Address(_)) => range.contains(&address),
             (Hosts::Range(range), Host::Name(name)) => {
                 range.contains(&address) && self.may_lead_to(name)
             }
-            (Hosts::Named(_), Host::Address(_)) => false,
+            (_, Host::Address(_)) => false,
+            (Hosts::Named(_), Host::Name(name)) => self.names(name),
             // Anyone who can add a name under a wildcard could point it at this machine.
-            (Hosts::Named(pattern), Host::Name(name)) => {
-                self.names(host)
-                    && (class != Class::Loopback || pattern == name || is_localhost(name))
+            (Hosts::Matching(_), Host::Name(name)) => {
+                self.names(name) && (class != Class::Loopback || is_localhost(name))
             }
         }
     }
@@ -124,7 +159,7 @@ impl Hosts {
             if !text.bytes().all(is_plain) || !text.bytes().any(|byte| byte.is_ascii_alphabetic()) {
                 return Err("wildcards match names, such as *.example.com; for addresses write a CIDR range".to_owned());
             }
-            Ok(Self::Named(text.trim_end_matches('.').to_ascii_lowercase()))
+            Ok(Self::Matching(WildMatch::new(&text.trim_end_matches('.').to_ascii_lowercase())))
         } else {
             match Host::parse(text)? {
                 Host::Name(name) => Ok(Self::Named(name)),
@@ -141,23 +176,5 @@ impl Hosts {
 
 /// Matches a whole text against a pattern in which `*` is any run of characters and `?` is any one.
 pub fn matches_wildcard(pattern: &str, text: &str) -> bool {
-    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
-    let (mut at_pattern, mut at_text, mut last_star) = (0, 0, None);
-    while at_text < text.len() {
-        match pattern.get(at_pattern) {
-            Some(b'*') => {
-                at_pattern += 1;
-                last_star = Some((at_pattern, at_text));
-            }
-            Some(&byte) if byte == b'?' || byte == text[at_text] => {
-                (at_pattern, at_text) = (at_pattern + 1, at_text + 1);
-            }
-            _ => {
-                let Some((after_star, taken)) = last_star else { return false };
-                (at_pattern, at_text) = (after_star, taken + 1);
-                last_star = Some((at_pattern, at_text));
-            }
-        }
-    }
-    pattern[at_pattern..].iter().all(|&byte| byte == b'*')
+    WildMatch::new(pattern).matches(text)
 }

@@ -1,17 +1,19 @@
 use std::path::{Path, PathBuf};
 
 use super::{Confine, ProcessRules};
-use crate::{Document, FsRules, Places, Registry, Role, ToolId};
+use crate::keys::{self, KeySet};
+use crate::{BuiltInRegistry, Document, FsRules, Places, Registry, Role, ToolId};
 
 fn parse(table: &str, role: Role) -> Result<Document, String> {
     let profile = if role == Role::Registry { "[profiles.p]\nallow = []" } else { "" };
     let text = format!("version = 1\n[tools.run]\n{table}\n{profile}\n");
-    Document::parse("test.toml", text.as_bytes(), role).map_err(|error| error.to_string())
+    let keys = KeySet::new([keys::FS, keys::PROCESS]);
+    Document::parse("test.toml", text.as_bytes(), role, &keys).map_err(|error| error.to_string())
 }
 
 fn rules(own: &str, ceiling: &str) -> ProcessRules {
     let registry = Registry {
-        built_in: Default::default(),
+        built_in: BuiltInRegistry::bare().into(),
         user: parse(own, Role::Registry).unwrap(),
         user_file: "test.toml".into(),
         ceilings: vec![parse(ceiling, Role::Ceiling).unwrap()],

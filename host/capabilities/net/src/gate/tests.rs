@@ -1,19 +1,21 @@
 //! The gate's verdicts, with a resolver that is a table. Nothing here opens a socket.
 
+use toolcell_policy::keys::{self, KeySet};
 use toolcell_policy::net::{Class, HostKeys, Identity, Protocol, classify};
-use toolcell_policy::{Document, Registry, Role, ToolId};
+use toolcell_policy::{BuiltInRegistry, Document, Registry, Role, ToolId};
 
 use super::*;
 
 fn parse(table: &str, role: Role) -> Result<Document, String> {
     let text = format!("default_profile = 'p'\n[profiles.p]\n[defaults]\n{table}");
     let text = if role == Role::Ceiling { format!("[defaults]\n{table}") } else { text };
-    Document::parse("test.toml", text.as_bytes(), role).map_err(|error| error.to_string())
+    Document::parse("test.toml", text.as_bytes(), role, &KeySet::new([keys::NET]))
+        .map_err(|error| error.to_string())
 }
 
 fn gate_under(own: &str, ceiling: &str) -> Gate {
     let registry = Registry {
-        built_in: Arc::default(),
+        built_in: BuiltInRegistry::bare().into(),
         user: parse(own, Role::Registry).unwrap(),
         user_file: "test.toml".into(),
         ceilings: vec![parse(ceiling, Role::Ceiling).unwrap()],
@@ -101,7 +103,7 @@ async fn judges_scheme_host_and_port_and_then_the_address() {
         ("'*'", "https://a.test", "10.0.0.1 8.8.8.8 127.0.0.1", "dial [8.8.8.8]"),
         ("'*'", "https://a.test", "10.0.0.1", "at 10.0.0.1, a private address"),
         ("'*'", "http://a.test", "::ffff:127.0.0.1", "a loopback address"),
-        ("'*'", "http://10.0.0.1:81", "", "net.http = [\"*\", \"http://10.0.0.1:81\"]"),
+        ("'*'", "http://10.0.0.1:81", "", "net.http = [\"...\", \"http://10.0.0.1:81\"]"),
         ("'https://*'", "http://a.test", "", "Refused"),
         ("'https://a.test'", "https://A.test.", "10.0.0.1", "dial [10.0.0.1]"),
         ("'https://a.test'", "https://a.test:8443", "", "Refused"),

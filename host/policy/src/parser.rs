@@ -1,6 +1,7 @@
 //! From TOML to a [`Document`], refusing whatever would not be enforced.
 
 mod grants;
+mod profiles;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,29 +10,42 @@ use serde_json::Value;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Document, ParseError, PluginRule, ProfileTable, Role, Setting, Source, VERSION};
-use crate::keys::{REST, Shape};
-use crate::{Allowance, AllowanceKind, did_you_mean, schema};
+use crate::document::VERSION;
+use crate::keys::{self, KeySet, REST};
+use crate::schema::{HistoryCount, Names};
+use crate::{
+    Allowance, AllowanceKind, Document, ParseError, PluginRule, Role, Setting, Source, did_you_mean,
+};
 
 type Result<T> = std::result::Result<T, ParseError>;
 
-pub(super) fn parse(file: &str, text: &str, role: Role) -> Result<Document> {
-    let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
-    let mut parser = Parser { file: file.into(), line_ends, role, grants: BTreeMap::new() };
-    let root = DeTable::parse(text).map_err(|error| {
-        let offset = error.span().map_or(0, |span| span.start);
-        parser.error_at(offset, format!("not valid TOML: {}", error.message()))
-    })?;
-    parser.document(root.get_ref())
+impl Document {
+    /// Parses a file's bytes, in which `keys` are those of grants. `file` names it in errors and refusals.
+    pub fn parse(file: &str, bytes: &[u8], role: Role, keys: &KeySet) -> Result<Self> {
+        let text = crate::decode_saved_text(bytes).map_err(|line| ParseError {
+            file: file.to_owned(),
+            line,
+            message: "this line is not UTF-8; save the file as UTF-8".to_owned(),
+        })?;
+        let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        let mut parser =
+            Parser { file: file.into(), line_ends, role, keys, grants: BTreeMap::new() };
+        let root = DeTable::parse(&text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            parser.error_at(offset, format!("not valid TOML: {}", error.message()))
+        })?;
+        parser.document(root.get_ref())
+    }
 }
 
 const NO_TOOLBOX_RULES: &str =
     "toolbox takes no rules: each tool that it calls is held to its own, so name those";
 
-struct Parser {
+struct Parser<'k> {
     file: Arc<str>,
     line_ends: Vec<usize>,
     role: Role,
+    keys: &'k KeySet,
     /// The settings of each `[grants.NAME]`.
     grants: BTreeMap<String, Vec<Setting>>,
 }
@@ -52,7 +66,7 @@ fn items<'a>(table: &'a DeTable<'a>) -> impl Iterator<Item = Item<'a>> {
     })
 }
 
-impl Parser {
+impl Parser<'_> {
     fn document(&mut self, root: &DeTable<'_>) -> Result<Document> {
         // A newer format may have keys that this one lacks, so its version is the better complaint.
         if let Some(item) = items(root).find(|item| item.name == "version")
@@ -92,7 +106,7 @@ impl Parser {
                     }
                 }
                 ("history", Role::Registry) => self.history(item, &mut document)?,
-                ("allow", Role::Registry) => document.allowances = self.allowances(item)?,
+                ("allow", Role::Registry) => self.allowances(item, &mut document)?,
                 ("deny_tools", Role::Registry) => {
                     let message =
                         "`deny_tools` belongs in a ceiling; a profile's `allow` picks tools";
@@ -130,17 +144,19 @@ impl Parser {
         Ok(document)
     }
 
-    fn allowances(&self, parent: Item<'_>) -> Result<Vec<Allowance>> {
-        let tables =
-            parent.value.as_array().ok_or_else(|| self.wrong(parent, "[[allow]] tables"))?;
-        let item = |table: &'_ Spanned<DeValue<'_>>| {
-            self.allowance(Item {
-                name: "allow",
-                offset: table.span().start,
-                value: table.get_ref(),
-            })
-        };
-        tables.iter().map(item).collect()
+    fn allowances(&self, parent: Item<'_>, document: &mut Document) -> Result<()> {
+        for table in
+            parent.value.as_array().ok_or_else(|| self.wrong(parent, "[[allow]] tables"))?.iter()
+        {
+            let item = Item { name: "allow", offset: table.span().start, value: table.get_ref() };
+            let allowance = self.allowance(item)?;
+            let additions = allowance.additions();
+            document
+                .additions
+                .push(additions.map_err(|fault| self.error_in(&allowance.source, fault))?);
+            document.allowances.push(allowance);
+        }
+        Ok(())
     }
 
     fn allowance(&self, parent: Item<'_>) -> Result<Allowance> {
@@ -171,37 +187,7 @@ impl Parser {
             return Err(self.error(parent, "`plugin` in [[allow]] needs a `tool` beside it"));
         }
         let entry = self.string(item)?;
-        kind.check(&entry).map_err(|fault| self.error(item, fault))?;
         Ok(Allowance { kind, entry, workspace, tool, plugin, source: self.source(item, "[allow]") })
-    }
-
-    fn profile(&self, parent: Item<'_>) -> Result<ProfileTable> {
-        if parent.name.is_empty() || parent.name.contains('+') {
-            return Err(self.error(parent, "a profile's name cannot be empty or hold `+`"));
-        }
-        let table = format!("profiles.{}", parent.name);
-        let mut profile = ProfileTable::default();
-        for item in self.table(parent)? {
-            match item.name {
-                "extends" => {
-                    profile.extends = Some((self.string(item)?, self.source(item, &*table)));
-                }
-                "allow" => profile.allow = Some(self.names(item, &table)?),
-                "list" => profile.list = Some(self.names(item, &table)?),
-                "custom" => {
-                    let custom = item.value.as_bool();
-                    profile.custom = Some(custom.ok_or_else(|| self.wrong(item, "true or false"))?);
-                }
-                "defaults" | "tools" => {
-                    self.tables(item, &format!("{table}."), &mut profile.tables)?
-                }
-                _ => {
-                    let known = ["extends", "allow", "list", "custom", "defaults", "tools"];
-                    return Err(self.unknown(item, &table, &known));
-                }
-            }
-        }
-        Ok(profile)
     }
 
     fn plugin(&self, parent: Item<'_>) -> Result<PluginRule> {
@@ -235,21 +221,19 @@ impl Parser {
                 "max_days" => &mut document.history_max_days,
                 _ => return Err(self.unknown(item, "history", &["max_mb", "max_days"])),
             };
-            *slot = self.checked(item, &schema::HISTORY_COUNT)?.as_u64();
+            *slot = Some(self.value::<HistoryCount>(item)?.0);
         }
         Ok(())
     }
 
     fn names(&self, item: Item<'_>, table: &str) -> Result<(Vec<String>, Source)> {
-        let names = self.checked(item, &schema::NAMES)?;
-        let names = names.as_array().into_iter().flatten().filter_map(Value::as_str);
+        let list = self.value::<Names>(item)?;
+        let names = (0..).map_while(|index| keys::Value::entry(&list, index));
         Ok((names.map(str::to_owned).collect(), self.source(item, table)))
     }
 
-    fn checked(&self, item: Item<'_>, shape: &Shape) -> Result<Value> {
-        let value = json(item.value);
-        shape.check(item.name, &value).map_err(|fault| self.error(item, fault))?;
-        Ok(value)
+    fn value<V: keys::Value>(&self, item: Item<'_>) -> Result<V> {
+        V::parse(item.name, &json(item.value)).map_err(|fault| self.error(item, fault))
     }
 
     fn string(&self, item: Item<'_>) -> Result<String> {
@@ -284,6 +268,10 @@ impl Parser {
 
     fn error(&self, item: Item<'_>, message: impl Into<String>) -> ParseError {
         self.error_at(item.offset, message)
+    }
+
+    fn error_in(&self, source: &Source, message: String) -> ParseError {
+        ParseError { file: self.file.to_string(), line: source.line, message }
     }
 
     fn error_at(&self, offset: usize, message: impl Into<String>) -> ParseError {

@@ -3,17 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::{Item, NO_TOOLBOX_RULES, Parser, Result, items, json};
 use crate::document::{Tables, Written};
-use crate::grant::{PLUGIN, SETTINGS};
-use crate::keys::{self, Key, REST, Side};
-use crate::{ParseError, Role, Setting, did_you_mean};
+use crate::keys::{Key, Side};
+use crate::tool::{PLUGIN, can_bound};
+use crate::{Role, Setting, did_you_mean};
 
 const USE: &str = "use";
 
-impl Parser {
+impl Parser<'_> {
     /// Reads every `[grants.NAME]`.
     pub(super) fn named_grants(&self, parent: Item<'_>) -> Result<BTreeMap<String, Vec<Setting>>> {
         let mut grants = BTreeMap::new();
@@ -71,7 +69,7 @@ impl Parser {
                 for mut setting in grant.iter().cloned() {
                     setting.source.table = table.clone();
                     if let Some(earlier) = take(&mut settings, setting.key) {
-                        join(&mut setting, earlier.value);
+                        setting.join(&earlier);
                     }
                     settings.push(setting);
                 }
@@ -80,8 +78,8 @@ impl Parser {
         for mut setting in own.iter().cloned() {
             match take(&mut settings, setting.key) {
                 // A list that takes authority away accumulates, here as everywhere.
-                Some(used) if setting.key.side == Side::Deny => join(&mut setting, used.value),
-                Some(used) => setting.lay_over(Some(used.value)),
+                Some(used) if setting.key.side == Side::Deny => setting.join(&used),
+                Some(used) => setting.lay_over(Some(&used)),
                 None => {}
             }
             settings.push(setting);
@@ -95,12 +93,12 @@ impl Parser {
     /// A ceiling lies over nothing, so a `"..."` that is left in one would have no meaning.
     fn settle_ceiling(&self, settings: &mut [Setting]) -> Result<()> {
         for setting in settings {
-            if setting.key.side != Side::Deny && setting.entries().any(|entry| entry == REST) {
+            if setting.has_gap() {
                 let message = format!(
                     "a ceiling names all that it allows, so \"...\" stands for nothing in `{}`",
                     setting.key.name
                 );
-                return Err(self.error_in(setting, message));
+                return Err(self.error_in(&setting.source, message));
             }
             setting.lay_over(None);
         }
@@ -108,17 +106,13 @@ impl Parser {
     }
 
     fn refuse_binding(&self, settings: &[Setting]) -> Result<()> {
-        match settings.iter().find(|setting| *setting.key == PLUGIN) {
+        match settings.iter().find(|setting| setting.key == PLUGIN.key()) {
             Some(setting) => Err(self.error_in(
-                setting,
+                &setting.source,
                 "`plugin` binds one tool, so it belongs in [tools.NAME]".to_owned(),
             )),
             None => Ok(()),
         }
-    }
-
-    fn error_in(&self, setting: &Setting, message: String) -> ParseError {
-        ParseError { file: self.file.to_string(), line: setting.source.line, message }
     }
 
     fn own_settings(&self, parent: Item<'_>, table: &Arc<str>) -> Result<Vec<Setting>> {
@@ -138,20 +132,19 @@ impl Parser {
         for item in self.table(parent)? {
             let name = format!("{prefix}{}", item.name);
             let group = format!("{name}.");
-            if let Some(key) = keys::find(&name) {
-                if self.role == Role::Ceiling && [&SETTINGS, &PLUGIN].contains(&key) {
+            if let Some(key) = self.keys.find(&name) {
+                if self.role == Role::Ceiling && !can_bound(key) {
                     return Err(self.not_in_ceiling(item));
                 }
-                let value = json(item.value);
-                check(key, &value).map_err(|fault| self.error(item, fault))?;
+                let value = key.read(&json(item.value)).map_err(|fault| self.error(item, fault))?;
                 settings.push(Setting::new(key, value, self.source(item, table.clone())));
-            } else if keys::all().any(|key| key.name.starts_with(&group)) {
+            } else if self.keys.all().any(|key| key.name.starts_with(&group)) {
                 self.collect(item, table, &group, settings)?;
             } else if name != USE {
                 // A misspelt group is matched best together with the key inside it.
                 let inner = item.value.as_table().and_then(|inner| items(inner).next());
                 let name = inner.map_or(name, |inner| format!("{group}{}", inner.name));
-                let known: Vec<_> = keys::all().map(|key| key.name).chain([USE]).collect();
+                let known: Vec<_> = self.keys.all().map(|key| key.name).chain([USE]).collect();
                 return Err(self.unknown(Item { name: &name, ..item }, table, &known));
             }
         }
@@ -159,29 +152,7 @@ impl Parser {
     }
 }
 
-/// Checks a value, apart from any `"..."` in it.
-fn check(key: &Key, value: &Value) -> std::result::Result<(), String> {
-    match value.as_array().filter(|entries| entries.iter().any(|entry| entry == REST)) {
-        Some(entries) => {
-            key.check(&entries.iter().filter(|entry| *entry != REST).cloned().collect())
-        }
-        None => key.check(value),
-    }
-}
-
 fn take(settings: &mut Vec<Setting>, key: &Key) -> Option<Setting> {
     let index = settings.iter().position(|setting| setting.key == key)?;
     Some(settings.remove(index))
-}
-
-/// Puts the entries of an `earlier` list in front of the setting's own. Other values merge as usual.
-fn join(setting: &mut Setting, earlier: Value) {
-    match (&mut setting.value, earlier) {
-        (Value::Array(entries), Value::Array(mut joined)) => {
-            joined.retain(|old| !entries.contains(old));
-            joined.append(entries);
-            *entries = joined;
-        }
-        (_, earlier) => setting.lay_over(Some(earlier)),
-    }
 }
