@@ -89,7 +89,7 @@ fn a_private_key_is_refused_under_any_name_but_among_a_projects_tests() {
     let sandbox = Sandbox::new();
     let read = |path: &str| sandbox.call("read", json!({ "file_path": path }));
     for path in ["id_rsa", "deploy", "certs/server.pem"] {
-        sandbox.new_key(path, "ed25519", "");
+        sandbox.new_key(path, "ecdsa", "");
         assert_has(&read(path).err(), &["Refused", "fs.deny_secrets"]);
         read(&format!("{path}.pub")).ok();
     }
