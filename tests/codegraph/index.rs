@@ -68,6 +68,19 @@ fn ignored_and_denied_files_stay_out_even_once_indexed() {
 }
 
 #[test]
+fn an_environment_is_left_out_and_named() {
+    let mut bench = Bench::new();
+    bench
+        .sandbox
+        .write("a.py", "def f(): pass")
+        .write("env/lib/b.py", "from a import f\nf()")
+        .write("env/pyvenv.cfg", "home = /usr/bin\n");
+    let answer = bench.ask("callers", json!({"name": "f"}));
+    assert_has(&answer, &["environment or cache: env/"]);
+    assert!(!answer.contains("b.py"), "{answer}");
+}
+
+#[test]
 fn files_are_read_as_people_save_them() {
     let mut bench = Bench::new();
     let source = "# café, déjà vu à la crème\ndef f():\n    return g('été')\n";

@@ -314,6 +314,11 @@ fn a_limit_or_an_approval_is_eased_for_one_tool() {
     follow(&hog());
     assert_has(&hog(), &["32 MiB"]);
 
+    sandbox.grant_probe("limits.staged_mb = 2");
+    let flood = || sandbox.probe(&["stage-flood big"]).err();
+    follow(&flood());
+    assert_has(&flood(), &["4 MiB"]);
+
     sandbox.grant_probe("limits.timeout_sec = 1");
     let wait = || sandbox.probe(&["await never"]).err();
     follow(&wait());

@@ -58,18 +58,15 @@ fn no_tool_writes_new_text_on_a_doubtful_guess() {
         session.sandbox.write("set/.editorconfig", "[*]\ncharset = euc-kr\n");
         let (answer, after) = session.on_file(tool, "set/a", short("x = 1"), arguments.clone());
         assert_eq!(shown(&after), shown(&expected), "{tool}: {}", answer.text);
-        if tool != "regexreplace" {
-            arguments["encoding"] = "euc-kr".into();
-            let (answer, after) = session.on_file(tool, "a", short("x = 1"), arguments);
-            assert_eq!(shown(&after), shown(&expected), "{tool}: {}", answer.text);
-        }
+        arguments["encoding"] = "euc-kr".into();
+        let (answer, after) = session.on_file(tool, "a", short("x = 1"), arguments);
+        assert_eq!(shown(&after), shown(&expected), "{tool}: {}", answer.text);
     }
     assert_eq!(session.on_file("edit", "a", short("x = 1"), replacing("1", "2")).1, short("x = 2"));
 }
 
 #[test]
 fn the_text_that_is_replaced_shows_the_encoding() {
-    let mut session = Session::new();
     for (label, old, new) in [
         ("euc-kr", "가격", "大小"),
         ("gbk", "价格", "大小"),
@@ -80,6 +77,7 @@ fn the_text_that_is_replaced_shows_the_encoding() {
         ("windows-1250", "fő", "idő űr"),
         ("windows-1257", "eilutė", "žodį"),
     ] {
+        let mut session = Session::new();
         let file = |word: &str| encode(label, &format!("// {word}\n"));
         let both = format!("{old} {new}");
         for (tool, arguments) in [

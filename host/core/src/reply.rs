@@ -267,7 +267,8 @@ fn newest(text: &str, chars: usize) -> &str {
     &text[text.char_indices().rev().take(chars).last().map_or(text.len(), |(index, _)| index)..]
 }
 
-/// One image that a model's API rejects can end a whole conversation.
+/// One image that a model's API rejects can end a whole conversation. These four are the types that
+/// the APIs take.
 fn is_sound(image: &Image) -> bool {
     let data = &image.data;
     data.len() <= MAX_IMAGE_BYTES

@@ -1,4 +1,7 @@
 //! The diff that a dry run shows in place of a commit.
+//!
+//! `similar` finds the changes. We print the hunks, because it is given only the changed stretch of a
+//! file, which may be huge, and would number the lines from there.
 
 use std::fmt::Write;
 use std::ops::Range;

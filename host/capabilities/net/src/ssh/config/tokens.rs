@@ -75,7 +75,7 @@ impl Reader<'_> {
             'C' => {
                 let (port, user) = (self.port()?.to_string(), self.user().unwrap_or_default());
                 let parts = [this_host(), self.host_name(), port, user, self.jump_host()];
-                Sha1::digest(parts.concat()).iter().map(|byte| format!("{byte:02x}")).collect()
+                hex::encode(Sha1::digest(parts.concat()))
             }
             'd' => self.files.home.clone().unwrap_or_default().to_string_lossy().into_owned(),
             'h' => self.host_name(),
