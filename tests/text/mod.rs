@@ -54,6 +54,10 @@ impl Session {
         mut arguments: Value,
     ) -> (Answer, Vec<u8>) {
         self.sandbox.write(name, before);
+        if tool == "write" {
+            // It would not replace what has changed since this client last saw the file.
+            self.call("read", json!({ "file_path": name }));
+        }
         arguments["file_path"] = name.into();
         (self.call(tool, arguments), self.sandbox.bytes(name))
     }
