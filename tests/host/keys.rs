@@ -112,7 +112,7 @@ fn check(cases: &[Case]) -> Vec<String> {
     sandbox.write("../hosts", "198.18.0.1 app.example\n");
     let fill = |text: &str| {
         let text = text.replace("WEB", &web.to_string()).replace("SSH", &sshd.port.to_string());
-        text.replace("USER", &sshd.user).replace("ROOT", sandbox.root.to_str().unwrap())
+        text.replace("USER", sshd.user).replace("ROOT", sandbox.root.to_str().unwrap())
     };
     let (mut faults, mut calls) = (Vec::new(), 0..);
     for Case { key, tool, arguments, beside, loose, tight, via } in cases {

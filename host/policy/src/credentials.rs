@@ -262,12 +262,13 @@ fn is_real(value: &str) -> bool {
             || name.chars().all(|letter| letter.is_ascii_uppercase() || letter == '_')
     };
     let lower = value.to_ascii_lowercase();
-    value.contains(char::is_alphanumeric)
-        && !value.strip_prefix('$').is_some_and(is_variable)
-        && !(value.starts_with('%') && value.ends_with('%'))
-        && !value.starts_with(['<', '{', '['])
-        && !["true", "false", "yes", "no", "on", "off", "null", "none"].contains(&lower.as_str())
-        && !["your_", "your-", "env("].iter().any(|start| lower.starts_with(start))
+    let is_reference = value.strip_prefix('$').is_some_and(is_variable)
+        || value.starts_with('%') && value.ends_with('%')
+        || lower.starts_with("env(");
+    let is_blank = value.starts_with(['<', '{', '['])
+        || ["your_", "your-"].iter().any(|start| lower.starts_with(start));
+    let is_switch = ["true", "false", "yes", "no", "on", "off", "null", "none"].contains(&&*lower);
+    value.contains(char::is_alphanumeric) && !is_reference && !is_blank && !is_switch
 }
 
 /// Whether a value has a long run of letters and digits, as tokens have and words do not.

@@ -55,4 +55,5 @@ pub use os::own_binary;
 pub use outputs::{OutputPage, SavedOutputs, random_id};
 pub use plugin::{Description, Plugin};
 pub use runtime::Runtime;
+pub use toolcell_fs::{parse_name, spell_name};
 pub use types::{ABI_VERSION, Answer, Content, Image};

@@ -27,6 +27,7 @@ pub use disk::{Kind, Metadata};
 pub use error::{Error, Interrupt, Result};
 pub use gate::{ReadablePath, WritablePath, is_temporary, links_on_the_way, real_path, rules};
 pub use history::{Change, Direction, Replayed, Standing};
+pub use names::{parse_name, spell_name};
 pub use os::{change_mark, create_private_directories, is_open_to_others, keep_owner};
 pub use own::{append_private, replace_private};
 pub use spool::{OpenFile, hex};

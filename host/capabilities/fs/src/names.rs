@@ -20,9 +20,14 @@ pub(crate) fn spell(path: &(impl AsRef<OsStr> + ?Sized)) -> Cow<'_, str> {
     if let Some(text) = path.to_str().filter(is_plain) {
         return text.into();
     }
+    spell_name(path.as_encoded_bytes()).into()
+}
+
+/// The text of a name in any filesystem, here or on another machine.
+pub fn spell_name(name: &[u8]) -> String {
     let escape = |&byte: &u8| char::from_u32(ESCAPES + u32::from(byte));
     let mut text = String::new();
-    for chunk in path.as_encoded_bytes().utf8_chunks() {
+    for chunk in name.utf8_chunks() {
         for character in chunk.valid().chars() {
             match escaped_byte(character) {
                 // A name that really holds one of the escapes has that escaped in turn.
@@ -32,11 +37,16 @@ pub(crate) fn spell(path: &(impl AsRef<OsStr> + ?Sized)) -> Cow<'_, str> {
         }
         text.extend(chunk.invalid().iter().filter_map(escape));
     }
-    text.into()
+    text
 }
 
 /// The path that [`spell`] spelt so.
 pub(crate) fn parse(text: &str) -> PathBuf {
+    crate::os::path_from_bytes(parse_name(text))
+}
+
+/// The name that [`spell_name`] spelt so.
+pub fn parse_name(text: &str) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(text.len());
     for character in text.chars() {
         match escaped_byte(character) {
@@ -44,7 +54,7 @@ pub(crate) fn parse(text: &str) -> PathBuf {
             None => bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
         }
     }
-    crate::os::path_from_bytes(bytes)
+    bytes
 }
 
 /// `#[serde(with)]` for paths that need not be UTF-8.

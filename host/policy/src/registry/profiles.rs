@@ -5,6 +5,9 @@ use crate::document::ProfileTable;
 use crate::keys::REST;
 use crate::{Profile, ProfileError, Source, did_you_mean};
 
+/// A list of tools in a profile, and where it was written.
+type ToolNames = (Vec<String>, Source);
+
 impl Registry {
     /// Resolves `NAME` or `NAME+tool+tool`, or the default profile. Whether the added tools exist is
     /// for the caller to check.
@@ -21,7 +24,7 @@ impl Registry {
         let lineage = self.lineage(parts[0])?;
         let (mut allow, mut list, mut custom) = (Vec::new(), Vec::new(), true);
         for name in &lineage {
-            let names = |pick: fn(&ProfileTable) -> &Option<(Vec<String>, Source)>| {
+            let names = |pick: fn(&ProfileTable) -> &Option<ToolNames>| {
                 let lists = self.profile_tables(name).filter_map(|table| pick(table).as_ref());
                 lists.fold(Vec::new(), |earlier: Vec<String>, (names, _)| {
                     let expand = |name: &String| {

@@ -7,13 +7,13 @@
 use std::io;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream};
+use toolcell_runtime::{parse_name, spell_name};
 
 use crate::dial::Stream;
 use crate::ssh::wire::Wire;
 
 /// OpenSSH's packets are at most 256 KiB, and spelling a byte takes up to three.
 pub(super) const MAX_PACKET_BYTES: u32 = 1 << 20;
-const ESCAPES: u32 = 0xEF00;
 
 // The kinds of packet, from draft-ietf-secsh-filexfer-02. Each request from OPEN to RENAME starts with
 // a path or a handle.
@@ -22,35 +22,8 @@ const RENAME: u8 = 18;
 const HANDLE: u8 = 102;
 const NAME: u8 = 104;
 
-fn escaped_byte(character: char) -> Option<u8> {
-    u8::try_from(u32::from(character).checked_sub(ESCAPES)?).ok().filter(|byte| !byte.is_ascii())
-}
-
-fn spell(name: &[u8]) -> Vec<u8> {
-    let escape = |byte: &u8| char::from_u32(ESCAPES + u32::from(*byte));
-    let mut text = String::new();
-    for chunk in name.utf8_chunks() {
-        for character in chunk.valid().chars() {
-            // A name that really holds one of the escapes has that escaped in turn.
-            match escaped_byte(character) {
-                Some(_) => text.extend(character.to_string().as_bytes().iter().filter_map(escape)),
-                None => text.push(character),
-            }
-        }
-        text.extend(chunk.invalid().iter().filter_map(escape));
-    }
-    text.into()
-}
-
 fn unspell(text: &[u8]) -> Vec<u8> {
-    let mut name = Vec::new();
-    for character in String::from_utf8_lossy(text).chars() {
-        match escaped_byte(character) {
-            Some(byte) => name.push(byte),
-            None => name.extend(character.encode_utf8(&mut [0; 4]).bytes()),
-        }
-    }
-    name
+    parse_name(&String::from_utf8_lossy(text))
 }
 
 fn framed(bytes: &[u8]) -> Vec<u8> {
@@ -59,7 +32,7 @@ fn framed(bytes: &[u8]) -> Vec<u8> {
 
 /// A path or a handle as it goes into the data of an extension, which is not rewritten.
 pub(super) fn encoded(text: &str) -> Vec<u8> {
-    framed(&unspell(text.as_bytes()))
+    framed(&parse_name(text))
 }
 
 /// Stands between russh-sftp and a channel, until either ends.
@@ -121,7 +94,7 @@ fn reply(kind: u8, mut body: Wire) -> Option<Vec<u8>> {
     /// The flag of each attribute, and its length.
     const ATTRIBUTES: [(u32, usize); 4] = [(1, 8), (2, 8), (4, 4), (8, 8)];
     if kind == HANDLE {
-        return Some(framed(&spell(body.string()?)));
+        return Some(framed(spell_name(body.string()?).as_bytes()));
     } else if kind != NAME {
         return None;
     }
@@ -130,7 +103,7 @@ fn reply(kind: u8, mut body: Wire) -> Option<Vec<u8>> {
     for _ in 0..count {
         let (name, long_name, flags) = (body.string()?, body.string()?, body.count()?);
         let present = ATTRIBUTES.iter().filter(|(flag, _)| flags & flag != 0);
-        rewritten.extend([framed(&spell(name)), framed(long_name)].concat());
+        rewritten.extend([framed(spell_name(name).as_bytes()), framed(long_name)].concat());
         rewritten.extend((flags & !EXTENDED).to_be_bytes());
         rewritten.extend(body.take(present.map(|(_, length)| length).sum())?);
         // russh-sftp would take extended attributes for the next name, so they are dropped.
