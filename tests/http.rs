@@ -130,6 +130,23 @@ fn the_environment_replaces_the_default_token_but_cannot_turn_it_off() {
 }
 
 #[test]
+fn a_registry_that_lacks_a_tokens_profile_takes_effect_once_the_token_is_revoked() {
+    let sandbox = Sandbox::warm();
+    sandbox.registry("[profiles.guest]\nextends = 'core'").write("a.txt", "alpha\n");
+    let server = sandbox.serve_http(sandbox.http_command(&[]));
+    let guest = server.stateless(&sandbox.token(&["guest", "--profile", "guest"]));
+    let owner = server.stateless(&sandbox.token(&[]));
+    let read = json!({ "file_path": "a.txt" });
+    guest.call("read", read.clone()).ok();
+    sandbox.registry("[defaults]\nfs.deny = ['a.txt']");
+    eventually("the registry is rejected", || {
+        owner.call("toolbox", json!({})).text.contains("guest")
+    });
+    sandbox.run(&["token", "guest", "--revoke"]).ok();
+    eventually("the denial holds", || owner.call("read", read.clone()).is_error);
+}
+
+#[test]
 fn a_named_token_is_bound_to_its_profile_until_it_is_revoked() {
     let sandbox = Sandbox::warm();
     sandbox.write("a.txt", "alpha\n");

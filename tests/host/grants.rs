@@ -100,6 +100,7 @@ fn check_warns_when_a_list_drops_the_workspace() {
         ("[tools.bash]\nfs.read = ['${home}/data']", false),
         ("[tools.write]\nfs.write = ['${workspace}/notes']", false),
         ("[tools.write]\nfs.write = []", false),
+        ("[tools.bash]\nfs.write = []", false),
     ] {
         let report = sandbox.registry(table).run(&["check"]).ok();
         assert_eq!(report.contains("drops the workspace"), drops, "{table}\n{report}");

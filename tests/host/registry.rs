@@ -219,6 +219,15 @@ fn a_projects_ceiling_holds_in_its_subfolders_and_through_a_link() {
 }
 
 #[test]
+fn a_projects_ceiling_is_out_of_reach_of_a_tool_that_it_does_not_name() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".toolcell/registry.toml", "version = 1\ndeny_tools = ['delete']\n");
+    sandbox.run(&["allow", "write", ".toolcell"]).ok();
+    write(&sandbox, &[], ".toolcell/scripts.toml").ok();
+    assert_has(&write(&sandbox, &[], ".toolcell/registry.toml").err(), &["the project's ceiling"]);
+}
+
+#[test]
 fn a_table_that_names_no_plugin_bounds_a_custom_tool_and_loosens_nothing() {
     let sandbox = Sandbox::with_probe("");
     sandbox.write("docs/a", "doc").write("b", "");

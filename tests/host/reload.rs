@@ -229,6 +229,60 @@ fn a_registry_is_followed_through_links_and_folders_that_do_not_exist_yet() {
     until_reading(false);
     sandbox.write("../dotfiles/registry.toml", denying);
     until_reading(true);
+    fs::hard_link(sandbox.path("../dotfiles/registry.toml"), sandbox.path("../home/copy")).unwrap();
+    sandbox.write("../home/copy", "version = 1\n");
+    until_reading(false);
+}
+
+#[test]
+fn a_registry_is_followed_when_a_folder_further_up_is_replaced() {
+    let sandbox = Sandbox::warm();
+    sandbox.write("a", "text").write("../dotfiles/deep/registry.toml", "version = 1\n");
+    sandbox.write("../new/deep/registry.toml", "version = 1\n[defaults]\nfs.deny = ['a']\n");
+    sandbox.symlink(sandbox.path("../dotfiles/deep/registry.toml"), "../toolcell/registry.toml");
+    let mut client = sandbox.serve(&[]);
+    client.call("read", json!({ "file_path": "a" })).ok();
+    fs::rename(sandbox.path("../dotfiles"), sandbox.path("../old")).unwrap();
+    fs::rename(sandbox.path("../new"), sandbox.path("../dotfiles")).unwrap();
+    eventually("the reload", || client.call("read", json!({ "file_path": "a" })).is_error);
+}
+
+#[test]
+fn a_registry_that_moves_into_the_workspace_stays_out_of_reach() {
+    let sandbox = Sandbox::warm();
+    sandbox.registry("").write("a", "text");
+    let mut client = sandbox.serve(&[]);
+    client.call("read", json!({ "file_path": "a" })).ok();
+    fs::rename(sandbox.path("../toolcell/registry.toml"), sandbox.path("moved.toml")).unwrap();
+    sandbox.symlink(sandbox.path("moved.toml"), "../toolcell/registry.toml");
+    eventually("the file is the host's", || {
+        client.call("read", json!({ "file_path": "moved.toml" })).text.contains("own files")
+    });
+}
+
+#[test]
+fn a_job_that_failed_or_was_stopped_keeps_no_output_past_a_narrowing() {
+    let sandbox = Sandbox::with_probe("");
+    let mut client = sandbox.serve(&[]);
+    let failed = client.probe_job(&["emit ready", "await go", "emit private", "panic"]);
+    let stopped = client.probe_job(&["emit ready", "await go", "emit private", "await never"]);
+    sandbox.write("go", "");
+    assert_has(&client.collect(&failed).err(), &["private"]);
+    sandbox.grant_probe("fs.deny = ['secret']");
+    let word = client.collect(&stopped).err();
+    assert!(word.contains("narrowed") && !word.contains("private"), "{word}");
+    eventually("the job ends", || !client.collect(&failed).text.contains("private"));
+}
+
+#[test]
+fn a_new_project_ceiling_ends_a_saved_output_with_no_call_between() {
+    let sandbox = Sandbox::with_probe("");
+    let mut client = sandbox.serve(&[]);
+    let cut = client.call("probe", json!({ "steps": ["flood 900"], "max_output_chars": 500 })).ok();
+    let output = json!({ "operation": "output", "output_id": word_after(&cut, "output_id=") });
+    client.call("toolbox", output.clone()).ok();
+    sandbox.write(".toolcell/registry.toml", "version = 1\ndeny_tools = ['probe']\n");
+    client.call("toolbox", output).err();
 }
 
 #[test]

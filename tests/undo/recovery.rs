@@ -169,9 +169,8 @@ fn a_torn_write_in_place_is_taken_back_and_a_save_since_is_not() {
         let record =
             String::from_utf8_lossy(&sandbox.bytes(&format!("{JOURNAL}/pending"))).into_owned();
         let temporary = &record[record.find(".toolcell-").unwrap()..][..30];
-        let name = toolcell_fs::hex(
-            &Sha256::digest(sandbox.path("a").as_os_str().as_encoded_bytes())[..8],
-        );
+        let name =
+            hex::encode(&Sha256::digest(sandbox.path("a").as_os_str().as_encoded_bytes())[..8]);
         sandbox.write(&format!("{JOURNAL}/{temporary}-{name}"), "NEW TEXT").write("a", found);
         sandbox.run(&["tools"]).ok();
         assert_eq!(sandbox.text("twin"), left);

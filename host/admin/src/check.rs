@@ -182,10 +182,11 @@ fn lost_workspace(catalog: &Catalog, places: &Places) -> BTreeSet<String> {
                 let Some(list) = list.filter(|list| list.entries().next().is_some()) else {
                     continue;
                 };
-                if has_workspace(&before, lists) && !has_workspace(&after, lists) {
+                let is_built_in = before.own().setting(list.key) == Some(list);
+                if !is_built_in && has_workspace(&before, lists) && !has_workspace(&after, lists) {
                     found.insert(format!(
                         "{list} ({}) replaces the earlier list, and so drops the workspace. To add to \
-                         that list, put \"...\" in this one",
+                         that list, put \"...\" in this one, or in the grant that it comes from",
                         list.source
                     ));
                 }

@@ -63,6 +63,14 @@ impl ClientSession {
             (true, false) => admitted.invocation.limits.yield_after,
         };
         let job = self.start(admitted, record, caller.can_come_back());
+        let keep = || {
+            self.host.jobs.add(self.owner(), Some(job.rules.clone()), job.clone());
+            Ok(job.so_far(self))
+        };
+        // Nothing is awaited first, or the next call would pass the quota without counting this one.
+        if yield_after.is_zero() {
+            return keep();
+        }
         // Whatever ends this future, a call that nobody can collect must not run on.
         let mut abandoned = StopOnDrop(Some(&job.monitor));
         match job.follow(yield_after, caller).await {
@@ -75,8 +83,7 @@ impl ClientSession {
             }
         }
         abandoned.0 = None;
-        self.host.jobs.add(self.owner(), Some(job.rules.clone()), job.clone());
-        Ok(job.so_far(self))
+        keep()
     }
 
     /// Runs the call in a task of its own, so that it ends in order even if its caller has gone.

@@ -152,6 +152,11 @@ impl Host {
         Ok(ceilings)
     }
 
+    /// Holds the leases to the workspace's ceiling, if that has tightened since the last call.
+    pub(crate) fn enforce_ceilings(&self) {
+        drop(self.workspace().map(|workspace| self.ceilings(workspace)));
+    }
+
     /// Ends the calls, shells, connections and other leases whose grant no longer holds.
     /// `are_rules_same` says that only the plugins have changed.
     pub(crate) fn review_leases(&self, are_rules_same: bool) {

@@ -68,7 +68,10 @@ impl Leased for Job {
 
     /// A result may hold what the tool can no longer read. Word that the call was stopped does not.
     fn survives(&self, then: &Arc<FsRules>, now: &ToolNow) -> bool {
-        !matches!(self.finished(), Some((_, Verdict::Ok)))
+        let is_only_word = |(_, verdict)| {
+            verdict == Verdict::Denied && self.monitor.stop_reason() == Some(StopReason::Narrowed)
+        };
+        self.finished().is_none_or(is_only_word)
             || matches!(now, ToolNow::Unloaded)
             || now.covers(then)
     }

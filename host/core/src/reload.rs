@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 use toolcell_lease::lock;
 use toolcell_policy::Registry;
 
@@ -18,6 +18,8 @@ pub(crate) struct Reloader {
     loads_custom: AtomicBool,
     /// For small and for large plugins, so that a large one holds up no other.
     compilers: [Semaphore; 2],
+    /// Told when a client has gone, whose profile may be all that kept a registry out.
+    pub client_gone: Notify,
 }
 
 impl Reloader {
@@ -26,6 +28,7 @@ impl Reloader {
             sources: Mutex::new((files, Slots::new(&locations.state))),
             loads_custom: AtomicBool::new(false),
             compilers: [Semaphore::new(2), Semaphore::new(1)],
+            client_gone: Notify::new(),
         }
     }
 }
@@ -69,10 +72,14 @@ impl Host {
             |name: &str| old.built_ins.iter().any(|loaded| loaded.provider.name() == name);
         let custom =
             slots.update(&listing, &registry, is_built_in, |revision| self.examine(revision));
+        let locations = &self.options.locations;
+        // The host's own files can move behind a link without changing.
+        let are_places_same = (old.places.get())
+            .is_none_or(|places| **places == locations.places(&places.workspace, &listing.links));
         let is_same = Arc::ptr_eq(&registry, &old.registry)
+            && are_places_same
             && (&registry_fault, &custom, &listing.links)
                 == (&old.registry_fault, &old.custom, &old.plugin_links);
-        let locations = &self.options.locations;
         let own = [&*locations.registry, Locations::system_ceiling()].map(PathBuf::from);
         let paths = [&own[..], &locations.ceilings, &listing.folders, &listing.links].concat();
         if !is_same {

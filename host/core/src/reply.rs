@@ -148,11 +148,12 @@ impl Reply {
             Err(Failure::Stopped(StopReason::Cancelled)) => {
                 (Verdict::Cancelled, cut_short(format!("`{name}` was cancelled.")))
             }
+            // Its output so far may hold what it can no longer read.
             Err(Failure::Stopped(StopReason::Narrowed)) => (
                 Verdict::Denied,
-                cut_short(format!(
+                format!(
                     "`{name}` was stopped, because its grant was narrowed while it ran. Call it again."
-                )),
+                ),
             ),
             Err(Failure::Stopped(StopReason::Timeout)) => {
                 let seconds = limits.timeout.as_secs();

@@ -119,6 +119,7 @@ impl ClientSession {
         lock(&self.host.clients).remove(&self.client);
         self.host.approvals.forget(&self.client);
         self.host.leases.release(&self.client);
+        self.host.reloader.client_gone.notify_one();
     }
 
     /// Takes the name that the client gives for itself, under which its changes are listed.

@@ -32,7 +32,7 @@ impl Token {
     pub fn generate(profile: Option<String>) -> Self {
         let mut bits = [0; 32];
         getrandom::fill(&mut bits).expect("the system has a random generator");
-        Self { secret: format!("tc_{}", toolcell_fs::hex(&bits)), profile }
+        Self { secret: format!("tc_{}", hex::encode(bits)), profile }
     }
 
     /// Compares digests, so that the time taken tells nothing of the secret, its length included.

@@ -105,6 +105,7 @@ pub(crate) async fn call(
     given: Map<String, Value>,
     caller: &impl Caller,
 ) -> Outcome {
+    session.host.enforce_ceilings();
     let given = SPEC.coerce(given).map_err(|fault| Reply::bad_arguments(NAME, &fault))?;
     let for_host = given.iter().filter(|(name, _)| SPEC.declared.get(name).is_none());
     let for_host: Vec<_> = for_host.map(|(name, value)| (name.clone(), value.clone())).collect();
@@ -208,7 +209,7 @@ async fn describe(
         true => format!("{name}({}) {}", arguments.sketch(), spec.summary()),
         false => format!("{name}: {description}\n{}", arguments.to_json()),
     };
-    let handle = toolcell_fs::hex(&Sha256::digest(&text)[..6]);
+    let handle = hex::encode(&Sha256::digest(&text)[..6]);
     Ok(match args.schema_handle.as_ref() == Some(&handle) {
         true => format!("The schema of {name} is unchanged (schema_handle {handle})."),
         false => format!("{text}\nschema_handle: {handle}"),

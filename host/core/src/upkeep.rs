@@ -34,7 +34,10 @@ async fn follow_changes(host: Arc<Host>) {
         watch.follow(&paths);
         let found = host.reload().await;
         if found.paths == paths {
-            watch.changed(found.is_waiting).await;
+            tokio::select! {
+                () = watch.changed(found.is_waiting) => {}
+                () = host.reloader.client_gone.notified() => {}
+            }
         }
         paths = found.paths;
     }
@@ -50,8 +53,8 @@ async fn use_pauses(session: ClientSession, release_memory: fn(Pause)) {
         sleep(PAUSE).await;
         host.leases.expire();
         // Each call looks at the workspace's ceiling as it starts, and a long one must meet a new one too.
-        if let Some(workspace) = host.workspace().filter(|_| !host.running.is_empty()) {
-            drop(host.ceilings(workspace));
+        if !host.running.is_empty() {
+            host.enforce_ceilings();
             continue;
         }
         let is_quiet = |activity: &tokio::sync::watch::Receiver<()>| {
@@ -70,6 +73,7 @@ async fn use_pauses(session: ClientSession, release_memory: fn(Pause)) {
         release_memory(Pause::Short);
         while timeout(LONG_PAUSE, activity.changed()).await.is_err() {
             host.catalog().plugins().for_each(|loaded| loaded.provider.rest());
+            host.enforce_ceilings();
             host.leases.expire();
             release_memory(Pause::Long);
         }

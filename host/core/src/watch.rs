@@ -56,20 +56,27 @@ impl FileWatch {
             let spellings =
                 |path: &PathBuf| [links_on_the_way(path), vec![real_path(path)]].concat();
             let wanted: Vec<PathBuf> = paths.iter().flat_map(spellings).collect();
-            let directories: BTreeSet<PathBuf> =
-                wanted.iter().flat_map(|path| around(path)).collect();
+            let needed: BTreeSet<PathBuf> = wanted.iter().flat_map(|path| around(path)).collect();
+            // These tell of a save through a hard link, and of a folder further up that is replaced.
+            let further = wanted
+                .iter()
+                .flat_map(|path| path.ancestors())
+                .filter(|path| path.parent().is_some() && path.exists() && !path.is_symlink());
+            let places: BTreeSet<PathBuf> =
+                further.map(Path::to_owned).chain(needed.iter().cloned()).collect();
             *lock(&self.wanted) = wanted;
-            if !std::mem::take(&mut is_first) && directories == self.watched {
+            if !std::mem::take(&mut is_first) && places == self.watched {
                 return;
             }
-            for stale in self.watched.difference(&directories) {
+            for stale in self.watched.difference(&places) {
                 // It may have gone with its directory.
                 let _ = watcher.unwatch(stale);
             }
             let refused =
                 |path: &&PathBuf| watcher.watch(path, RecursiveMode::NonRecursive).is_err();
-            self.is_blind = directories.iter().filter(refused).count() > 0;
-            self.watched = directories;
+            self.is_blind =
+                places.iter().filter(refused).filter(|path| needed.contains(*path)).count() > 0;
+            self.watched = places;
         }
     }
 
@@ -87,7 +94,7 @@ impl FileWatch {
 }
 
 /// The directories whose events tell of a path: itself, and the nearest one above it that exists.
-/// Editors replace a file, so a watch on the file would miss the next save.
+/// Editors replace a file, so a watch on the file alone would miss the next save.
 fn around(path: &Path) -> impl Iterator<Item = PathBuf> {
     let above = path.ancestors().skip(1).find(|directory| directory.is_dir());
     let itself = Some(path).filter(|path| path.is_dir() && !path.is_symlink());

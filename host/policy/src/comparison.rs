@@ -44,21 +44,35 @@ fn gives_no_less(now: &Grant, then: &Grant, key: &Key) -> bool {
             && now.layers().filter_map(|layer| layer.setting(key)).all(is_wide)
 }
 
-/// Whether `now` has no denial that `then` lacked, and still lifts all that `then` lifted.
+/// Whether each layer of `now` denies only what some layer of `then` did.
 fn denies_no_more(now: &Grant, then: &Grant) -> bool {
-    fn lists(grant: &Grant) -> impl Iterator<Item = &Setting> {
-        grant.layers().flat_map(|layer| &layer.all).filter(|list| list.key.side == Side::Deny)
-    }
-    let is_among = |some: &Grant, all: &Grant, lifts: bool| {
-        let mut changed =
-            lists(some).filter(|list| !lists(all).any(|old| old.says_the_same_as(list)));
-        changed.all(|list| {
-            let others = || all.layers().flat_map(|layer| layer.entries(list.key));
-            let mut entries = list.entries().filter(|entry| entry.starts_with('!') == lifts);
-            entries.all(|entry| others().any(|other| other == entry))
+    now.layers().all(|layer| {
+        layer.all.iter().filter(|list| list.key.side == Side::Deny).all(|list| {
+            let new: Vec<&str> = layer.entries(list.key).collect();
+            then.layers().any(|old| is_laxer(&new, &old.entries(list.key).collect::<Vec<_>>()))
         })
-    };
-    is_among(now, then, false) && is_among(then, now, true)
+    })
+}
+
+/// Whether a list comes from `old` by dropping denials and adding lifts. The last entry that matches
+/// decides, so the order counts.
+fn is_laxer(mut new: &[&str], mut old: &[&str]) -> bool {
+    let is_lift = |entry: &&str| entry.starts_with('!');
+    // Until the new list has denied something, a lift that it lacks makes no difference.
+    let mut has_denied = false;
+    loop {
+        match (new.first(), old.first()) {
+            (None, None) => return true,
+            (Some(entry), same) if same == Some(entry) => {
+                has_denied |= !is_lift(entry);
+                (new, old) = (&new[1..], &old[1..]);
+            }
+            (Some(entry), _) if is_lift(entry) && !old.contains(entry) => new = &new[1..],
+            (_, Some(entry)) if !is_lift(entry) || !has_denied => old = &old[1..],
+            (Some(entry), _) if is_lift(entry) => new = &new[1..],
+            _ => return false,
+        }
+    }
 }
 
 fn reaches_no_less(now: &FsRules, then: &FsRules) -> bool {
@@ -73,4 +87,25 @@ fn reaches_no_less(now: &FsRules, then: &FsRules) -> bool {
         && covers(Access::Write)
         && hidden
             .all(|path| !roots.iter().any(|root| path.starts_with(root) || root.starts_with(path)))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_list_is_laxer_only_if_it_denies_no_more() {
+        for (new, old, expected) in [
+            ("a !b", "a !b", true),
+            ("a !c !b !d", "a !b", true),
+            ("a !b", "a c !b", true),
+            ("c", "a !b c", true),
+            ("!x", "a !b", true),
+            ("a", "a !a", false),
+            ("a !a a", "a !a", false),
+            ("!b a", "a !b", false),
+            ("a c", "a", false),
+        ] {
+            let list = |text: &'static str| text.split(' ').collect::<Vec<_>>();
+            assert_eq!(super::is_laxer(&list(new), &list(old)), expected, "{new} after {old}");
+        }
+    }
 }

@@ -130,10 +130,10 @@ impl FsRules {
     }
 
     /// How many of a file's first bytes [`Self::judge_content`] needs.
-    pub fn bytes_to_judge(&self, path: &Path) -> usize {
+    pub fn bytes_to_judge(&self, path: &Path, size: u64) -> usize {
         let is_suspect =
             |patterns: &Patterns| matches!(patterns.verdict(path, false), Verdict::Hit(_));
-        match self.secrets().iter().any(is_suspect) {
+        match size > credentials::KEY_BYTES as u64 && self.secrets().iter().any(is_suspect) {
             true => credentials::SUSPECT_BYTES,
             false => credentials::KEY_BYTES,
         }
@@ -217,13 +217,11 @@ impl FsRules {
     /// Why no grant can allow this, if none can.
     fn why_never(&self, access: Access, path: &Path) -> Option<&'static str> {
         let among = |own: &[PathBuf]| own.iter().any(|own| is_within(path, own));
-        let mut projects = self.grant.ceilings().iter().filter_map(|layer| layer.project.as_ref());
         let is_write = access == Access::Write;
         if among(&self.places.private) || is_write && among(&self.places.unwritable) {
             return Some("it is one of toolcell's own files");
         }
-        (is_write && projects.any(|project| among(&project.files)))
-            .then_some("it is the project's ceiling")
+        (is_write && among(&self.grant.ceiling_files)).then_some("it is the project's ceiling")
     }
 
     /// Each layer that does not reach the path, with the key that would have to name it.

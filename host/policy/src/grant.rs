@@ -69,13 +69,22 @@ pub struct Grant {
     pub(crate) usual: UsualLimits,
     own: Layer,
     ceilings: Vec<Layer>,
+    /// The files of the project's ceilings, also of those that say nothing about this tool.
+    pub(crate) ceiling_files: Vec<PathBuf>,
     /// What the user has allowed the tool in one workspace or another, until its own is known.
     local: Vec<(Allowance, Vec<Setting>)>,
 }
 
 impl Grant {
     pub(crate) fn new(addressee: Addressee, usual: UsualLimits, own: Layer) -> Self {
-        Self { addressee, usual, own, ceilings: Vec::new(), local: Vec::new() }
+        Self {
+            addressee,
+            usual,
+            own,
+            ceilings: Vec::new(),
+            ceiling_files: Vec::new(),
+            local: Vec::new(),
+        }
     }
 
     /// Holds the grant to one more layer.
@@ -111,6 +120,8 @@ impl Grant {
         for settings in [&ceiling.tables.defaults].into_iter().chain(named) {
             self.bound_by(Layer { all: settings.clone(), project: ceiling.project.clone() });
         }
+        self.ceiling_files
+            .extend(ceiling.project.iter().flat_map(|project| project.files.iter().cloned()));
         self
     }
 

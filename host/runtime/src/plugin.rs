@@ -47,7 +47,7 @@ impl Plugin {
 
     /// A plugin from a file, which has been read this once.
     pub fn custom(name: &str, bytes: Vec<u8>) -> Self {
-        let (name, digest) = (name.to_owned(), toolcell_fs::hex(&Sha256::digest(&bytes)));
+        let (name, digest) = (name.to_owned(), hex::encode(Sha256::digest(&bytes)));
         Self::new(Origin { name, digest, is_custom: true }, bytes.into())
     }
 

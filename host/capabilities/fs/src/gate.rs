@@ -169,7 +169,7 @@ impl Transaction {
 
     /// Refuses to let out the contents of a file that holds a secret.
     pub(crate) fn judge_content(&self, path: &Path, file: &OpenFile) -> Result<()> {
-        let start = file.read_at(0, self.rules.bytes_to_judge(path))?;
+        let start = file.read_at(0, self.rules.bytes_to_judge(path, file.size()))?;
         Ok(self.rules.judge_content(path, &start)?)
     }
 
@@ -178,8 +178,8 @@ impl Transaction {
         let Node::File(content, _) = node else { return Ok(()) };
         // An undo stages contents from the history, which the plugin has never seen.
         let source = if let Content::Disk(source) = content { source } else { from };
-        let start =
-            self.open_content(from, content)?.read_at(0, self.rules.bytes_to_judge(source))?;
+        let file = self.open_content(from, content)?;
+        let start = file.read_at(0, self.rules.bytes_to_judge(source, file.size()))?;
         Ok(self.rules.judge_move(source, to, &start)?)
     }
 

@@ -30,7 +30,7 @@ pub use history::{Change, Direction, Replayed, Standing};
 pub use names::{parse_name, spell_name};
 pub use os::{change_mark, create_private_directories, is_open_to_others, keep_owner};
 pub use own::{append_private, replace_private};
-pub use spool::{OpenFile, hex};
+pub use spool::OpenFile;
 pub use store::{ChangeStore, CommitLock};
 pub use transaction::{Editorconfig, Entry, Transaction, Writer};
 pub use walk::{Batch, Skipped, Walk, WalkedFile};

@@ -16,7 +16,7 @@ use crate::client::Author;
 use crate::disk::{self, Attributes, Kind, Spot, Status};
 use crate::history::MAX_MERGED_BYTES;
 use crate::names::as_text;
-use crate::{Error, OpenFile, Result, hex, os};
+use crate::{Error, OpenFile, Result, os};
 
 const MAGIC: &str = "toolcell-journal ";
 const VERSION: &str = "1\n";
@@ -315,7 +315,7 @@ impl StoredRecord {
         let stretch = stretch.read_at(0, MAX_MERGED_BYTES).ok()?;
         let new =
             [old.get(..prefix)?, &stretch, old.get(old.len().checked_sub(suffix)?..)?].concat();
-        let digest = hex(&Sha256::digest(&new));
+        let digest = hex::encode(Sha256::digest(&new));
         matches!(&step.after, State::File { sha256, .. } if *sha256 == digest).then_some(new)
     }
 }

@@ -28,7 +28,6 @@ use toolcell_policy::HistoryLimits;
 
 use crate::commit::{Unfinished, WRITING, sync_file};
 use crate::record::{Record, RecordWriter};
-use crate::spool::hex;
 use crate::{Error, Interrupt, Result, append_private, commit, os};
 
 /// Pruning lists the whole history, so it waits until this share of the limit has been added.
@@ -70,7 +69,7 @@ impl ChangeStore {
         Self {
             state: state.to_owned(),
             workspace: workspace.to_owned(),
-            history: state.join("history").join(hex(&key[..16])),
+            history: state.join("history").join(hex::encode(&key[..16])),
             last_id: AtomicU64::new(0),
             // The first change prunes.
             unpruned_bytes: AtomicU64::new(UNKNOWN_BYTES),

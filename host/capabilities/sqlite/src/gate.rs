@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use toolcell_fs::{Transaction, hex, real_path};
+use toolcell_fs::{Transaction, real_path};
 use toolcell_policy::{Access, Grant, check_label};
 
 use crate::{Error, Result};
@@ -74,7 +74,7 @@ impl Gate<'_> {
             Location::Workspace => {
                 let workspace =
                     self.files.rules().places().workspace.as_os_str().as_encoded_bytes();
-                own(format!("{label}/{}.sqlite", hex(&Sha256::digest(workspace)[..16])))
+                own(format!("{label}/{}.sqlite", hex::encode(&Sha256::digest(workspace)[..16])))
             }
             Location::File(path) => {
                 let passed = self.admit_file(path, access)?;

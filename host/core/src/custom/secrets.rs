@@ -80,7 +80,7 @@ impl Holders {
         let (name, digest) = (loaded.provider.name(), loaded.provider.digest());
         let Some(directory) = &self.directory else { return Ok(()) };
         // Two registries may each have a plugin of this name.
-        let of_registry = toolcell_fs::hex(&Sha256::digest(registry.user_file.as_bytes())[..8]);
+        let of_registry = hex::encode(&Sha256::digest(registry.user_file.as_bytes())[..8]);
         let record = directory.join(format!("{name}.{of_registry}.holder"));
         let holder = match std::fs::read(&record) {
             Ok(holder) if holder == digest.as_bytes() => return Ok(()),

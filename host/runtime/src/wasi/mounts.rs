@@ -101,7 +101,8 @@ async fn open(
     }
     let opened = descend(instance, directory.rep(), inside, open_flags, flags).await?;
     if let Descriptor::File(file) = instance.table.get(&opened)? {
-        let judged = start_of(&file.file, rules.bytes_to_judge(&resolved))
+        // The guest reads to the end, however far the file has grown by then.
+        let judged = start_of(&file.file, rules.bytes_to_judge(&resolved, u64::MAX))
             .map_err(FsError::from)
             .and_then(|start| rules.judge_content(&resolved, &start).map_err(refuse));
         if let Err(error) = judged {

@@ -14,7 +14,7 @@ use super::durable::{sync_file, sync_names};
 use crate::history::{MAX_MERGED_BYTES, is_mergeable};
 use crate::record::{Folder, Marks, Record, RecordWriter, Step};
 use crate::transaction::Content;
-use crate::{Error, OpenFile, Result, Transaction, disk, hex};
+use crate::{Error, OpenFile, Result, Transaction, disk};
 
 /// A record that is not complete. Nothing of it has been applied.
 pub(crate) const WRITING: &str = "writing";
@@ -77,7 +77,7 @@ impl<'a> Entry<'a> {
     /// A file that exists while `path` is being written in place, and holds its new contents.
     pub fn in_place_marker(&self, path: &Path) -> PathBuf {
         let name = Sha256::digest(path.as_os_str().as_encoded_bytes());
-        self.journal.join(format!("{}-{}", self.record.temporary, hex(&name[..8])))
+        self.journal.join(format!("{}-{}", self.record.temporary, hex::encode(&name[..8])))
     }
 }
 

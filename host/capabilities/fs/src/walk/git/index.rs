@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use crate::disk::{self, Spot, Status};
+use crate::real_path;
 use crate::walk::opening::patiently;
-use crate::{hex, real_path};
 
 /// The most that an index, and the names in it, may take.
 const MAX_BYTES: usize = 512 << 20;
@@ -47,7 +47,8 @@ impl Index {
         if let Some((hash, deleted)) = link.and_then(|link| link.split_at_checked(hash_bytes))
             && hash.iter().any(|byte| *byte != 0)
         {
-            let (file, status) = open(&path.with_file_name(format!("sharedindex.{}", hex(hash))))?;
+            let (file, status) =
+                open(&path.with_file_name(format!("sharedindex.{}", hex::encode(hash))))?;
             let (mut shared, _) =
                 parse(&contents(file, status)?, hash_bytes).ok_or_else(damaged)?;
             blank_out(&mut shared, deleted).ok_or_else(damaged)?;
