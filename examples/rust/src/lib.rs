@@ -1,5 +1,3 @@
-#![forbid(unsafe_code)]
-
 use toolcell_sdk::prelude::*;
 
 /// Count the words in a file.
