@@ -19,6 +19,8 @@ const MENTIONS: &[(&str, &[&str])] = &[
     ),
     // A skill is served only if the agent could also read its files.
     ("mcp/src/skills.rs", &["read"]),
+    // What a registry says of `bash` also binds the tools that run programs and came later.
+    ("policy/src/registry/followers.rs", &["bash"]),
     // These are the two kinds of access.
     ("policy/", &["read", "write"]),
     ("capabilities/", &["read", "write"]),
@@ -26,7 +28,7 @@ const MENTIONS: &[(&str, &[&str])] = &[
     ("admin/src/registry_file.rs", &["read", "write"]),
     ("cli/src/commands/log.rs", &["read"]),
     // These are the names of programs, protocols and directories.
-    ("policy/src/process.rs", &["bash"]),
+    ("policy/src/process/entries.rs", &["bash"]),
     ("capabilities/net/src/ssh/sftp.rs", &["sftp"]),
     ("capabilities/net/src/os.rs", &["ssh"]),
     ("capabilities/fs/src/walk/git/", &["git"]),
