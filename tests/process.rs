@@ -1,19 +1,25 @@
 //! The `process` capability, through procexec, bash, run_script and git.
 
+mod asking;
 mod confinement;
 mod gate;
 mod git;
 mod lifetime;
-mod older_kernels;
+mod network;
+pub mod older_kernels;
+mod repository;
+mod rules;
 mod scripts;
 mod shell;
 mod toolchains;
+mod typing;
+mod undo;
 
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Answer, Client, Sandbox, assert_has};
+use crate::harness::{Answer, Client, Sandbox, assert_has, succeed};
 
 /// The system's own programs, whatever version managers the developer has.
 const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -58,6 +64,28 @@ fn bash(client: &mut Client, command: &str) -> String {
 #[track_caller]
 fn procexec(client: &mut Client, words: &[&str]) -> Answer {
     finish(client, "procexec", json!({ "command": words[0], "args": words[1..] }))
+}
+
+/// Runs a command that must succeed with no refusal.
+#[track_caller]
+fn works(client: &mut Client, command: &str) -> String {
+    let text = bash(client, command);
+    assert!(text.ends_with("[exit code: 0]") && !text.contains("Refused"), "{command}:\n{text}");
+    text
+}
+
+/// The audit trail's newest record.
+fn last_record(sandbox: &Sandbox) -> Value {
+    serde_json::from_str(sandbox.text("../toolcell/state/audit.jsonl").lines().last().unwrap())
+        .unwrap()
+}
+
+/// Runs the `toolcell allow` line in an answer, as the user would.
+#[track_caller]
+fn follow_advice(sandbox: &Sandbox, answer: &str) {
+    let (_, line) = answer.split_once("`toolcell allow ").unwrap_or_else(|| panic!("{answer}"));
+    let line = format!("\"$0\" allow {}", line.split('`').next().unwrap());
+    succeed(sandbox.program("sh").args(["-c", &line, env!("CARGO_BIN_EXE_toolcell")]));
 }
 
 /// Writes a file that can be run.

@@ -8,7 +8,7 @@
 //! ```
 
 pub use crate::bindings::toolcell::plugin::process::{
-    Child, Command, Exit, Session, obstacle, screen,
+    Child, Command, Console, Exit, Session, obstacle, screen,
 };
 #[cfg(feature = "transcript")]
 use crate::transcript::Transcript;
@@ -76,11 +76,23 @@ impl Command {
         Child::spawn(self)
     }
 
+    /// Starts it, with a console if one is given.
+    pub fn spawn_with(&self, console: Option<&Console>) -> Result<Child> {
+        console.map_or_else(|| self.spawn(), |console| Child::spawn_with_console(self, console))
+    }
+
     /// Runs it to its end. All of its output must fit in the plugin's memory.
     pub fn output(&self) -> Result<Captured> {
-        let (child, mut stdout, mut stderr) = (self.spawn()?, Vec::new(), Vec::new());
+        self.spawn()?.capture()
+    }
+}
+
+impl Child {
+    /// Waits for its end. All of its output must fit in the plugin's memory.
+    pub fn capture(&self) -> Result<Captured> {
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         loop {
-            let output = child.read(context::remaining_ms())?;
+            let output = self.read(context::remaining_ms())?;
             stdout.extend(output.stdout);
             stderr.extend(output.stderr);
             if let Some(exit) = output.exit {

@@ -247,10 +247,8 @@ fn what_confinement_stops_is_opened_alone() {
     for command in ["cat ~/a", "echo x >> ~/.gitconfig", "touch ~/out/new", "mkdir -p ~/made/deep"]
     {
         let refusal = bash(&sandbox, command).err();
-        if refusal.contains("make it first") {
-            std::fs::create_dir(sandbox.path("../home/made")).unwrap();
-        }
-        follow(&refusal);
+        let line = refusal.split("`toolcell ").nth(1).and_then(|rest| rest.split('`').next());
+        sandbox.run(&line.expect(&refusal).split(' ').collect::<Vec<_>>()).ok();
         bash(&sandbox, command).ok();
     }
     bash(&sandbox, "touch inside && cat ~/a ~/.gitconfig").ok();

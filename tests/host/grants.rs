@@ -17,10 +17,13 @@ fn lists_of_several_grants_are_joined_and_a_tables_own_key_wins() {
                   [grants.more]\nfs.read = ['...', '/c']";
     for (table, expected) in [
         ("use = ['a', 'b']", &[r#"fs.read = ["/b", "/a"]"#, "limits.memory_mb = 200"][..]),
-        ("use = ['a', 'more']", &[r#"fs.read = ["/a", "${workspace}", "/c"]"#]),
+        ("use = ['a', 'more']", &[r#"fs.read = ["/a", "${workspace}", "${scratch}", "/c"]"#]),
         ("fs.read = ['/own']\nuse = ['a', 'more']", &[r#"fs.read = ["/own"]"#]),
         ("use = ['a']\nfs.read = ['...', '/own']", &[r#"fs.read = ["/a", "/own"]"#]),
-        ("use = ['more']\nfs.read = ['...', '/own']", &[r#"["${workspace}", "/c", "/own"]"#]),
+        (
+            "use = ['more']\nfs.read = ['...', '/own']",
+            &[r#"["${workspace}", "${scratch}", "/c", "/own"]"#],
+        ),
         ("use = ['a']\nfs.deny = ['...', 'own']", &[r#"fs.deny = ["a", "own"]"#, "\".env\""]),
         ("use = ['a']\nlimits.memory_mb = 300", &["limits.memory_mb = 300"]),
     ] {

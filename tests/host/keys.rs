@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::advice::web_server;
 use crate::harness::plugins::PROBE;
 use crate::harness::{Client, Sandbox};
+use crate::process::older_kernels::without;
 
 /// One call, made with a `loose` and with a `tight` value of the key. Each value comes with a text that
 /// the answer must then hold. WEB and SSH stand for the ports of the test's own servers.
@@ -27,6 +28,8 @@ enum Via {
     Server,
     /// A server in a network namespace that has nothing in it, with a hosts file of the test's.
     IsolatedServer,
+    /// A server on a system that has no Landlock.
+    WithoutLandlock,
 }
 
 #[rustfmt::skip]
@@ -64,6 +67,9 @@ fn cases() -> Vec<Case> {
         case("process.network", bash("exec 3<>/dev/tcp/127.0.0.1/WEB"), ("'any'", "done"), ("'none'", "process.network")),
         case("process.sockets", bash(connect), ("['ROOT/agent.sock']", "done"), ("[]", "PermissionError")),
         case("process.confine", bash("cat ~/notes"), ("'off'", "done"), ("'required'", "Permission denied")),
+        Case { via: Via::WithoutLandlock, ..case("process.accept", echo(), ("['no-landlock']", "exit code: 0"), ("[]", "there is no Landlock")) },
+        case("limits.process_memory_mb", bash("/usr/bin/python3 -c 'import time; x = b\"x\" * 99_000_000; time.sleep(2)'"), ("1000", "done"), ("50", "more than 50 MiB")),
+        case("limits.process_count", bash("sleep 2 | sleep 2 | sleep 2"), ("10", "done"), ("2", "more than 2")),
         case("net.http", fetch(""), ("['127.0.0.1:WEB']", "served"), ("['*']", "may not reach")),
         case("net.tcp", ("netcheck", json!({ "operation": "port", "host": "127.0.0.1", "port": "WEB" }), ""), ("['127.0.0.1:WEB']", "Open"), ("['*']", "may not reach")),
         case("net.ssh", ssh(""), ("['127.0.0.1:SSH']", "done"), ("['*']", "may not reach")),
@@ -125,6 +131,10 @@ fn check(cases: &[Case]) -> Vec<String> {
             let text = match via {
                 Via::CommandLine => sandbox.call(tool, arguments).text,
                 Via::Server => sandbox.serve(&[]).call(tool, arguments).text,
+                Via::WithoutLandlock => {
+                    let server = without(libc::SYS_landlock_create_ruleset, &sandbox);
+                    Client::connect(server).call(tool, arguments).text
+                }
                 Via::IsolatedServer => isolated_server(&sandbox).call(tool, arguments).text,
             };
             if !text.contains(sign) || other_sign.is_some_and(|other| text.contains(other)) {

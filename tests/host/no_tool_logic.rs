@@ -20,7 +20,9 @@ const MENTIONS: &[(&str, &[&str])] = &[
     // A skill is served only if the agent could also read its files.
     ("mcp/src/skills.rs", &["read"]),
     // What a registry says of `bash` also binds the tools that run programs and came later.
-    ("policy/src/registry/followers.rs", &["bash"]),
+    ("policy/src/registry/followers.rs", &["bash", "procexec", "run_script", "git"]),
+    // `toolbox` has an argument of this name.
+    ("core/src/toolbox", &["grep"]),
     // These are the two kinds of access.
     ("policy/", &["read", "write"]),
     ("capabilities/", &["read", "write"]),
@@ -30,6 +32,9 @@ const MENTIONS: &[(&str, &[&str])] = &[
     // These are the names of programs, protocols and directories.
     ("policy/src/process/entries.rs", &["bash"]),
     ("capabilities/net/src/ssh/sftp.rs", &["sftp"]),
+    ("capabilities/process/src/remotes.rs", &["git", "ssh"]),
+    ("capabilities/process/src/unix/linux/broker/git", &["git", "diff"]),
+    ("capabilities/process/src/unix/linux/broker/ssh.rs", &["git", "ssh"]),
     ("capabilities/net/src/os.rs", &["ssh"]),
     ("capabilities/fs/src/walk/git/", &["git"]),
 ];

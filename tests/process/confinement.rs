@@ -6,10 +6,10 @@ use std::os::unix::net::UnixListener;
 
 use serde_json::json;
 
-use super::{PATH, bash, coding, procexec, server, write_program};
+use super::{PATH, bash, coding, procexec, server, works, write_program};
 use crate::harness::{Client, Sandbox, assert_has};
 
-const HINT: &str = "Confinement is the likely cause";
+const HINT: &str = "[Refused: ";
 
 fn python(client: &mut Client, code: &str) -> String {
     procexec(client, &["python3", "-c", &format!("import os, socket\n{code}")]).ok()
@@ -25,13 +25,16 @@ fn the_home_directory_is_out_of_reach_and_the_answer_names_the_key() {
         ["~/notes.txt", "../home/notes.txt", "~/.cargo/credentials.toml", "~/.ssh/id_ed25519"]
     {
         let text = bash(client, &format!("cat {path}"));
-        assert_has(&text, &["Permission denied", HINT, "fs.read", "\"${home}/", "[exit code: 1]"]);
+        assert_has(
+            &text,
+            &["Permission denied", HINT, "fs.read", "toolcell allow read", "[exit code: 1]"],
+        );
     }
     assert!(
         !bash(client, "cat link; ln ~/notes.txt hard; cat hard; grep -r hush ~").contains("hush")
     );
     write_program(&sandbox, "../home/tool", "#!/bin/sh\n");
-    assert_has(&procexec(client, &["../home/tool"]).err(), &["fs.read"]);
+    assert_has(&procexec(client, &["../home/tool"]).err(), &[HINT, "fs.read"]);
 
     sandbox.write("my project/plain", "");
     let inner = &mut sandbox.serve(&["--profile", "coding", "--workspace", "my project"]);
@@ -42,7 +45,7 @@ fn the_home_directory_is_out_of_reach_and_the_answer_names_the_key() {
 }
 
 #[test]
-fn only_the_workspace_caches_and_a_private_tmpdir_are_writable() {
+fn only_the_workspace_caches_and_scratch_are_writable() {
     let sandbox = Sandbox::new();
     let kept = [
         "../outside",
@@ -70,7 +73,6 @@ fn only_the_workspace_caches_and_a_private_tmpdir_are_writable() {
     let text = bash(&mut client, allowed);
     assert!(text.starts_with("700\n") && text.ends_with("[exit code: 0]"), "{text}");
     let scratch = text.lines().nth(1).unwrap();
-    assert_has(&procexec(&mut client, &["cat", scratch]).ok(), &["Permission denied"]);
     bash(&mut client, "mkdir -p $TMPDIR/locked/below; chmod 0 $TMPDIR/locked");
     client.close();
     assert!(!std::path::Path::new(scratch).parent().unwrap().exists());
@@ -83,11 +85,11 @@ fn a_grant_is_split_around_the_hosts_own_files() {
         .registry(&format!("[tools.bash]\nfs.write = [{:?}]", sandbox.root))
         .write("../home/notes.txt", "");
     let (client, registry) = (&mut coding(&sandbox), sandbox.text("../toolcell/registry.toml"));
-    assert_eq!(bash(client, "echo ok > ~/notes.txt && touch new"), "[exit code: 0]");
+    works(client, "echo ok > ~/notes.txt && touch new ../beside");
     for command in [
         "cat ../toolcell/registry.toml",
         "echo >> ../toolcell/registry.toml",
-        "ls ../toolcell/state",
+        "cat ../toolcell/state/audit.jsonl",
     ] {
         assert_has(&bash(client, command), &["Permission denied", "toolcell's own files"]);
     }
@@ -101,14 +103,14 @@ fn a_grant_is_split_around_the_hosts_own_files() {
 #[test]
 fn a_moved_toolchain_directory_is_granted_as_its_usual_place_is() {
     let sandbox = Sandbox::new();
-    sandbox.write("../cargo/config.toml", "settings\n").write("../cargo/credentials.toml", "hush");
+    sandbox.write("../cargo/config.toml", "[alias]\n").write("../cargo/credentials.toml", "hush");
     let mut command = server(&sandbox, "coding");
     command.env("CARGO_HOME", sandbox.path("../cargo"));
     let text = bash(
         &mut Client::connect(command),
         "cd $CARGO_HOME; touch registry/f; cat config.toml credentials.toml",
     );
-    assert!(text.starts_with("settings\n") && !text.contains("hush"), "{text}");
+    assert!(text.starts_with("[alias]\n") && !text.contains("hush"), "{text}");
     assert!(sandbox.exists("../cargo/registry/f"));
 }
 
@@ -132,6 +134,7 @@ fn offline_programs_cannot_reach_a_listener_on_loopback() {
     assert_eq!(tcp.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
     assert_eq!(udp.recv(&mut [0; 16]).unwrap_err().kind(), ErrorKind::WouldBlock);
 
+    sandbox.registry("[tools.bash]\nprocess.network = 'any'");
     let client = &mut coding(&sandbox);
     for command in &commands {
         assert_eq!(bash(client, command), "[exit code: 0]");

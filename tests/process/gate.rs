@@ -105,7 +105,7 @@ fn check_and_explain_say_what_a_grant_does_not_hold() {
     assert!(!default.contains("moot") && !default.contains("unconfined"), "{default}");
     assert_has(
         &run(&["explain", "bash"]),
-        &["confined by Landlock", "fs.deny and fs.protect bind the plugin and not"],
+        &["confined by Landlock", "fs.deny and fs.protect bind them too"],
     );
     sandbox.registry(
         "[tools.procexec]\nprocess.allow = [\"cargo\", \"python3.13\"]\n[tools.bash]\nprocess.confine = \"off\"",

@@ -163,13 +163,14 @@ fn a_change_that_was_made_is_a_success_even_if_the_status_is_refused() {
 }
 
 #[test]
-fn a_repository_above_the_workspace_is_named_as_the_obstacle() {
+fn a_repository_that_is_not_granted_is_named_as_the_obstacle() {
     let sandbox = repository();
     sandbox.write("part/file", "");
+    sandbox.registry("[tools.git]\nfs = { read = [], write = ['${workspace}'] }");
     let client = &mut sandbox.serve(&["--profile", "coding", "--workspace", "part"]);
     assert_has(
         &client.call("git", json!({ "operation": "status" })).ok(),
-        &["Confinement is the likely cause", "/work", "fs.write"],
+        &["Refused", "/work/.git", "toolcell allow read"],
     );
 }
 

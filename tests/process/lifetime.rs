@@ -83,7 +83,7 @@ fn a_cancel_and_every_end_of_the_server_take_the_whole_tree() {
         finish(
             &mut client,
             "bash",
-            json!({ "command": "sleep 999 & echo $! >> pids", "session_id": "idle" }),
+            json!({ "command": "sleep 999 & echo $! >> pids; echo $TMPDIR > scratch", "session_id": "idle" }),
         )
         .ok();
         let idle = pids(&sandbox).remove(0);
@@ -95,6 +95,9 @@ fn a_cancel_and_every_end_of_the_server_take_the_whole_tree() {
         eventually("an idle shell lives as long as its server", || {
             is_running(&idle) == client.is_some()
         });
+        eventually("and so does the scratch folder", || {
+            std::fs::exists(sandbox.text("scratch").trim()).unwrap() == client.is_some()
+        });
     }
 }
 
@@ -102,13 +105,12 @@ fn a_cancel_and_every_end_of_the_server_take_the_whole_tree() {
 fn a_supervisor_that_is_told_to_end_takes_the_whole_tree() {
     let sandbox = Sandbox::new();
     let client = &mut coding(&sandbox);
-    let script = format!("echo $PPID > supervisor; echo $TMPDIR > scratch\n{TREE}");
+    let script = format!("echo $PPID > supervisor\n{TREE}");
     let call = client.start_call("procexec", json!({ "command": "sh", "args": ["-c", script] }));
     eventually("the tree starts", || pids(&sandbox).len() == 4);
     succeed(sandbox.program("sh").args(["-c", "kill $(cat supervisor)"]));
     assert_has(&client.answer(call).ok(), &["go\n", "[exit code: 143]"]);
     eventually("the tree ends", || !is_any_left(&sandbox));
-    eventually("TMPDIR is removed", || !std::fs::exists(sandbox.text("scratch").trim()).unwrap());
 }
 
 #[test]
@@ -116,9 +118,9 @@ fn a_call_waits_for_the_exit_and_not_for_the_pipe() {
     let sandbox = Sandbox::new();
     let client = &mut coding(&sandbox);
     let script = "setsid sleep 999 & echo $! >> pids; echo ok";
-    assert_eq!(procexec(client, &["sh", "-c", script]).ok(), "ok\n[exit code: 0]");
+    assert_has(&procexec(client, &["sh", "-c", script]).ok(), &["ok\n", "[exit code: 0]"]);
     assert!(!is_any_left(&sandbox), "procexec leaves nothing");
-    assert_eq!(bash(client, script), "ok\n[exit code: 0]");
+    assert_has(&bash(client, script), &["ok\n", "[exit code: 0]"]);
     assert!(is_any_left(&sandbox), "a session keeps what it has started");
     assert_has(&client.call("bash", json!({ "command": "", "disconnect": true })).ok(), &["Ended"]);
     assert!(!is_any_left(&sandbox));

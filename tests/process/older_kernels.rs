@@ -1,14 +1,14 @@
 //! Systems that offer less, which a filter on the test's own server stands in for.
 
-use std::os::unix::net::UnixListener;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use super::{procexec, server};
+use super::network::listen;
+use super::{bash, procexec, server, works};
 use crate::harness::{Client, Sandbox, assert_has, succeed};
 
 /// The server's command, on a kernel that lacks one system call.
-fn without(call: libc::c_long, sandbox: &Sandbox) -> Command {
+pub fn without(call: libc::c_long, sandbox: &Sandbox) -> Command {
     let step = |code: u32, k, jf| libc::sock_filter { code: code as u16, jt: 0, jf, k };
     let mut steps = [
         step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
@@ -34,33 +34,74 @@ fn without(call: libc::c_long, sandbox: &Sandbox) -> Command {
 }
 
 #[test]
-fn without_landlock_check_warns_and_required_refuses() {
-    let sandbox = Sandbox::new();
-    let old = || without(libc::SYS_landlock_create_ruleset, &sandbox);
-    assert_has(&succeed(old().arg("check")), &["bash: this system runs its programs unconfined"]);
-    assert_has(&succeed(old().args(["explain", "bash"])), &["there is no Landlock"]);
-    assert_eq!(procexec(&mut Client::connect(old()), &["true"]).ok(), "[exit code: 0]");
-    sandbox.registry("[defaults]\nprocess.confine = \"required\"");
-    let refused = procexec(&mut Client::connect(old()), &["touch", "made"]).err();
-    assert_has(&refused, &["Refused", "there is no Landlock", "process.confine"]);
-    assert!(!sandbox.exists("made"));
+fn where_confinement_has_a_gap_nothing_runs_until_that_is_accepted() {
+    for (call, gap) in [
+        (libc::SYS_landlock_create_ruleset, "no-landlock"),
+        (libc::SYS_process_vm_readv, "no-broker"),
+    ] {
+        let sandbox = Sandbox::new();
+        let touch = || procexec(&mut Client::connect(without(call, &sandbox)), &["touch", "made"]);
+        let line = format!("process.accept = [\"{gap}\"]");
+        assert_has(&touch().err(), &["Refused", &line]);
+        assert_has(
+            &succeed(without(call, &sandbox).arg("check")),
+            &["bash: it runs nothing here", gap],
+        );
+        sandbox.registry("[defaults]\nprocess.accept = ['no-seccomp']");
+        assert_has(&touch().err(), &["Refused", gap]);
+        assert!(!sandbox.exists("made"));
+
+        for lines in [&*line, "process.confine = 'if-available'", "process.confine = 'off'"] {
+            sandbox.registry(&format!("[defaults]\n{lines}"));
+            assert_has(&touch().ok(), &["[exit code: 0]"]);
+        }
+        sandbox.registry(&format!("[defaults]\n{line}"));
+        assert_has(&succeed(without(call, &sandbox).arg("check")), &["bash: on this system"]);
+        sandbox.write(
+            ".toolcell/registry.toml",
+            "version = 1\n[defaults]\nprocess.confine = 'required'",
+        );
+        assert_has(&touch().err(), &["Refused", "a ceiling"]);
+    }
 }
 
 #[test]
-fn without_a_broker_sockets_are_all_or_nothing() {
+fn without_a_broker_landlock_still_holds() {
     let sandbox = Sandbox::new();
-    let _listener = UnixListener::bind(sandbox.path("own.sock")).unwrap();
-    let container = || without(libc::SYS_pidfd_getfd, &sandbox);
-    let code = "import socket; socket.socket(socket.AF_UNIX).connect('own.sock')";
-    let connect = || procexec(&mut Client::connect(container()), &["python3", "-c", code]);
-    assert_has(&connect().ok(), &["PermissionError"]);
-    let granted = "[tools.procexec]\nprocess.sockets = [\"${workspace}/own.sock\"]";
-    sandbox.registry(granted);
-    assert_eq!(connect().ok(), "[exit code: 0]");
-    assert_has(
-        &succeed(container().arg("check")),
-        &["procexec: on this system a grant of one Unix socket opens them all"],
+    sandbox.registry("[defaults]\nprocess.accept = ['no-broker']").write("../home/notes", "hush");
+    let client = &mut Client::connect(without(libc::SYS_process_vm_readv, &sandbox));
+    works(client, "mkdir a && touch a/f $TMPDIR/f && mv a/f . && echo x > /dev/null");
+    for command in ["cat ~/notes", "touch ../new"] {
+        assert_has(&bash(client, command), &["Permission denied", "toolcell allow"]);
+    }
+}
+
+/// Ubuntu 22.04's Landlock cannot allow a move between folders. The broker makes it in any case.
+#[test]
+fn without_landlock_the_broker_still_holds_and_moves_files() {
+    let sandbox = Sandbox::new();
+    sandbox.registry("[defaults]\nprocess.accept = ['no-landlock']").write(".env", "hush");
+    let client = &mut Client::connect(without(libc::SYS_landlock_create_ruleset, &sandbox));
+    works(client, "mkdir a b && touch a/f && python3 -c 'import os; os.rename(\"a/f\", \"b/f\")'");
+    assert_has(&bash(client, "cat .env"), &["Refused"]);
+    assert_has(&bash(client, &format!("kill -0 {}", std::process::id())), &["not permitted"]);
+}
+
+#[test]
+fn a_container_that_forbids_borrowing_a_socket_needs_no_acceptance() {
+    let (sandbox, (granted, _), (other, _)) = (Sandbox::new(), listen(), listen());
+    sandbox.registry(&format!("[tools.bash]\nprocess.network = ['127.0.0.1:{granted}']"));
+    let client = &mut Client::connect(without(libc::SYS_pidfd_getfd, &sandbox));
+    let own = "import socket as k; s = k.socket(k.AF_UNIX); s.bind(\"s\"); s.listen(); k.socket(k.AF_UNIX).connect(\"s\")";
+    let node = format!(
+        "node -e 'fetch(\"http://127.0.0.1:{granted}\").then(it => it.text()).then(console.log)'"
     );
-    sandbox.registry(&format!("{granted}\nprocess.confine = \"required\""));
-    assert_has(&connect().err(), &["Refused", "opens them all"]);
+    let text = works(
+        client,
+        &format!(
+            "curl -s 127.0.0.1:{granted} && curl -s --noproxy '' 127.0.0.1:{granted} && {node} && python3 -c '{own}'"
+        ),
+    );
+    assert!(text.starts_with("served\nserved\nserved\n"), "{text}");
+    assert_has(&bash(client, &format!("curl -s 127.0.0.1:{other}")), &["Refused"]);
 }

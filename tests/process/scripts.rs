@@ -127,7 +127,7 @@ fn confinement_is_named_as_the_obstacle_beside_other_hosts_too() {
     let call = json!({ "name": "peek", "hosts": ["local", "far"], "sync": false });
     assert_has(
         &finish(&mut coding(&sandbox), "run_script", call).ok(),
-        &["== local: exit code 1 ==", "Confinement is the likely cause", "== far: exit code 255"],
+        &["== local: exit code 1 ==", "may not read", "== far: exit code 255"],
     );
 }
 

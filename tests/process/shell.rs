@@ -56,7 +56,10 @@ fn no_command_wedges_a_session() {
         ("continue 2", "[exit code: 0]"),
         ("TMOUT=0.001", "[exit code: 0]"),
         ("exec >/dev/null 2>&1", "[exit code: 0]"),
-        ("echo x >> once; wc -l < once", "1\n[exit code: 0]"),
+        (
+            "echo x >> once; wc -l < once",
+            "1\n[Files: created sub/once. `undo` takes that back]\n[exit code: 0]",
+        ),
         ("true\nnosuch", "bash: line 2: nosuch: command not found\n[exit code: 127]"),
         ("rm once\nfi", "`fi'\n[exit code: 2]"),
         ("shopt -s extglob\nls -d !(deep)", "once\n[exit code: 0]"),
@@ -64,7 +67,7 @@ fn no_command_wedges_a_session() {
         ("false; echo still $nosuch", "still\n[exit code: 0]"),
         ("false | true", "[exit code: 0]"),
         ("printf '0\\0a\\0b\\0'; (exit 5)", "[exit code: 5]"),
-        ("exec 3>log 0<&-", "[exit code: 0]"),
+        ("exec 3>$TMPDIR/log 0<&-", "[exit code: 0]"),
         (&long, "100000\n[exit code: 0]"),
     ] {
         let text = bash(client, command);
@@ -102,8 +105,8 @@ fn a_command_never_runs_elsewhere_because_its_directory_is_gone() {
     let client = &mut coding(&sandbox);
     bash(client, &format!("{SET_UP}; mkdir \"it's é\"; cd it*"));
     bash(client, "exit");
-    assert!(bash(client, "echo ${PWD##*/}; cd $TMPDIR").starts_with("it's é\n"));
-    bash(client, "exit");
+    assert!(bash(client, "echo ${PWD##*/}; cd $(mktemp -d)").starts_with("it's é\n"));
+    bash(client, "rmdir $PWD; exit");
     for background in [false, true] {
         let call = json!({ "command": "touch made", "background": background });
         assert_has(&finish(client, "bash", call).err(), &["nothing ran", "is gone", "`cwd`"]);
@@ -152,7 +155,7 @@ fn a_reload_that_narrows_the_grant_ends_the_session_and_one_that_widens_it_is_fo
     sandbox.registry("").write("../home/notes.txt", "notes\n");
     let client = &mut coding(&sandbox);
     bash(client, SET_UP);
-    sandbox.registry("[tools.bash]\nfs.read = [\"${home}\"]");
+    sandbox.registry("[tools.bash]\nfs.read = [\"...\", \"${home}\"]");
     eventually("the wider grant applies", || {
         bash(client, "cat ~/notes.txt").starts_with("notes\n")
     });

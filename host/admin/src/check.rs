@@ -1,7 +1,7 @@
 //! Validates the registry, and warns of rules that are risky or do less than they seem to.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -62,6 +62,7 @@ pub async fn check(session: &ClientSession) -> Result<Report> {
         }
     }
     warnings.extend(lost_workspace(&catalog, &places).into_iter().map(warning("registry")));
+    warnings.extend(committed_secrets(&offer, &places, &ceilings).map(warning("workspace")));
     for tool in &offer.tools {
         let programs = ProcessRules(tool.rules(&places, &ceilings));
         let found = risks(programs.grant(), tool.loaded.provider.is_custom())
@@ -78,6 +79,38 @@ pub async fn check(session: &ClientSession) -> Result<Report> {
         profile: offer.profile.spec.clone(),
         tools: offer.tools.len(),
         findings: errors.chain(warnings).collect(),
+    })
+}
+
+/// The denied files that git tracks. Whoever may run git can read those in its history.
+fn committed_secrets(offer: &Offer, places: &Arc<Places>, ceilings: &[Document]) -> Option<String> {
+    const SHOWN: usize = 5;
+    let repository = places.repository.as_ref()?;
+    let runner = offer.tools.iter().find(|tool| tool.grant.runs_processes());
+    let rules = runner.or(offer.tools.first())?.rules(places, ceilings);
+    let is_denied = |file: &PathBuf| {
+        let path = repository.root.join(file);
+        let holds_secret =
+            || std::fs::read(&path).is_ok_and(|it| rules.judge_content(&path, &it).is_err());
+        rules
+            .judge_name_for_program(Access::Read, &path, false, rules.dependency_folder(&path))
+            .is_err()
+            || rules.is_suspect(&path) && path.is_file() && holds_secret()
+    };
+    let denied: Vec<PathBuf> =
+        toolcell_fs::git::tracked(repository).into_iter().filter(is_denied).collect();
+    let names: Vec<_> = denied.iter().take(SHOWN).map(|file| file.to_string_lossy()).collect();
+    let more = if denied.len() > SHOWN {
+        format!(" and {} more", denied.len() - SHOWN)
+    } else {
+        String::new()
+    };
+    (!denied.is_empty()).then(|| {
+        format!(
+            "git tracks {}{more}, which tools may not read. A command can still read what is committed, as with \
+             `git show`. Take a secret out of the repository and change it, or `toolcell allow read` a file that has none",
+            names.join(", ")
+        )
     })
 }
 

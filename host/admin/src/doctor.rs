@@ -81,12 +81,12 @@ fn check_directory(report: &mut Report, area: &'static str, directory: &Path) {
 
 fn check_confinement(report: &mut Report) {
     let support = toolcell_process::Support::probe();
-    let gaps = support.gaps();
+    let gaps = support.shortfalls();
     if gaps.is_empty() {
         report.fine("confinement", &support.to_string());
     } else {
-        let remedy = "This affects only tools that run programs. Use Linux 6.12 or later with \
-                      Landlock on, or a profile without them.";
+        let remedy = "This affects only tools that run programs. `toolcell check` says whether \
+                      they run here. Linux 6.12 or later with Landlock on has no gap.";
         report.warn("confinement", &format!("{support}: {}", gaps.join("; ")), remedy);
     }
 }

@@ -1,22 +1,21 @@
 //! Asking a person before a tool runs.
 
+mod petitions;
 mod wording;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 use toolcell_lease::{ClientId, lock};
 use toolcell_policy::{Approval, FsRules, Grant, NoUndo};
-use toolcell_runtime::random_id;
+use toolcell_runtime::{ANSWER_WAIT, random_id};
 
 pub use self::wording::harmless;
 use crate::{Caller, ClientSession, Offered, Reply, Verdict};
 
-/// How long a person has to answer.
-pub const ANSWER_WAIT: Duration = Duration::from_secs(600);
 /// For each client. One more pushes out its oldest.
 const MAX_TICKETS: usize = 256;
 
@@ -24,6 +23,8 @@ const MAX_TICKETS: usize = 256;
 pub struct Question {
     /// The tool, its arguments, and what a yes covers.
     pub text: String,
+    /// Whether the person may also answer [`Answer::ForWorkspace`].
+    pub offers_workspace: bool,
     /// A digest of all that, unabridged.
     subject: [u8; 32],
 }
@@ -33,6 +34,8 @@ pub struct Question {
 pub enum Answer {
     /// The person approved.
     Yes,
+    /// The person approved, and wants not to be asked this again in the workspace.
+    ForWorkspace,
     /// The person declined, or did not answer.
     No,
     /// There is no way to reach a person.
@@ -121,6 +124,7 @@ impl Question {
                 "Run the tool `{name}`{origin}?\n{}A yes covers {scope}.",
                 wording::arguments(&shown)
             ),
+            offers_workspace: false,
             subject: Sha256::digest(subject.to_string()).into(),
         }
     }
@@ -190,7 +194,7 @@ impl ClientSession {
                     "`{name}` did not run: its grant or its plugin changed meanwhile. Call it again."
                 ),
             ),
-            Answer::No => (
+            Answer::No | Answer::ForWorkspace => (
                 Verdict::Denied,
                 format!(
                     "Refused: the user did not approve this call of `{name}`. Do not retry it or work around it; ask them how to go on."

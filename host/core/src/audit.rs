@@ -1,5 +1,5 @@
-//! The audit trail: one JSON line for each call. It never holds arguments, output or error texts,
-//! any of which could hold file contents or secrets.
+//! The audit trail: one JSON line for each call. It holds no output, no error text and no argument but a
+//! command, since any of those could hold file contents or secrets.
 
 use std::fs;
 use std::io::{self, Write};
@@ -8,6 +8,7 @@ use std::sync::Once;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
+use toolcell_policy::{is_secret_name, mask_secrets};
 use toolcell_runtime::{Monitor, Refused, Trail, random_id};
 
 use crate::{ClientSession, Reply, Verdict};
@@ -17,6 +18,7 @@ pub const VERSION: u32 = 1;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const ROTATED_FILES: usize = 7;
 const MAX_CHANGED_PATHS: usize = 100;
+const MAX_COMMAND_BYTES: usize = 4000;
 
 /// One call.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -46,6 +48,9 @@ pub struct Record {
     /// The plugin's SHA-256.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub digest: String,
+    /// The command that it ran, with secrets masked.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub command: String,
     /// How long it took.
     pub duration_ms: f64,
     /// How it ended.
@@ -97,6 +102,23 @@ impl Record {
         self.changed =
             paths.iter().take(MAX_CHANGED_PATHS).map(|path| monitor.note(path)).collect();
         self.changed_count = Some(paths.len()).filter(|&count| count > MAX_CHANGED_PATHS);
+    }
+
+    pub(crate) fn note_command(&mut self, command: &str, monitor: &Monitor) {
+        if command.is_empty() {
+            return;
+        }
+        // A secret that the cut would go through must still be seen whole.
+        let start = monitor.mask(&command[..command.floor_char_boundary(4 * MAX_COMMAND_BYTES)]);
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            let value = value.into_string().ok().filter(|value| value.len() >= 8)?;
+            is_secret_name(name.to_str()?).then_some(value)
+        });
+        self.command = mask_secrets(&variables.fold(start, |text, it| text.replace(&it, "***")));
+        if self.command.len() > MAX_COMMAND_BYTES {
+            self.command
+                .replace_range(self.command.floor_char_boundary(MAX_COMMAND_BYTES).., "...");
+        }
     }
 
     pub(crate) fn ended(&mut self, outcome: Verdict, started: Instant) -> &Self {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use toolcell_lease::lock;
+use toolcell_lease::{ClientId, lock};
 pub(crate) use toolcell_policy::denied_tool as denied_by_ceiling;
 use toolcell_policy::{
     Document, FsRules, Grant, Limit, Places, Profile, Registry, Source, ToolId, did_you_mean,
@@ -97,8 +97,8 @@ pub struct Offered {
     pub grant: Arc<Grant>,
     /// Whether it is in `tools/list`.
     pub is_listed: bool,
-    /// The compiled rules, and how many versions of the workspace's ceiling went into them.
-    rules: Mutex<Option<(usize, Arc<FsRules>)>>,
+    /// Each client's compiled rules, and how many versions of the workspace's ceiling went into them.
+    rules: Mutex<HashMap<ClientId, (usize, Arc<FsRules>)>>,
 }
 
 impl Catalog {
@@ -263,7 +263,11 @@ impl Offered {
     /// How to raise a limit that a call has just run into.
     pub(crate) fn advice_on(&self, limit: Limit) -> String {
         let compiled = lock(&self.rules);
-        compiled.as_ref().map_or(&self.grant, |(_, rules)| rules.grant()).advice_on(limit)
+        compiled
+            .values()
+            .max_by_key(|it| it.0)
+            .map_or(&self.grant, |(_, rules)| rules.grant())
+            .advice_on(limit)
     }
 
     /// The grant in a workspace; none if its ceilings do not let the tool run.
@@ -274,14 +278,24 @@ impl Offered {
 
     /// The grant under the workspace's `ceilings`, compiled.
     pub fn rules(&self, places: &Arc<Places>, ceilings: &[Document]) -> Arc<FsRules> {
+        let grant = self.grant_under(&places.workspace, ceilings);
+        let rules = toolcell_fs::rules(grant.into(), places.clone());
+        Arc::new(rules.knowing(|path| path.symlink_metadata().is_ok()))
+    }
+
+    /// The same for one client, whose `places` are worked out only if its rules are not known yet.
+    pub(crate) fn rules_of(
+        &self,
+        client: &ClientId,
+        places: impl FnOnce() -> Places,
+        ceilings: &[Document],
+    ) -> Arc<FsRules> {
         let mut cached = lock(&self.rules);
-        match &*cached {
+        match cached.get(client) {
             Some((versions, rules)) if *versions >= ceilings.len() => rules.clone(),
             _ => {
-                let grant = self.grant_under(&places.workspace, ceilings);
-                let rules = toolcell_fs::rules(grant.into(), places.clone());
-                let rules = Arc::new(rules.knowing(|path| path.symlink_metadata().is_ok()));
-                *cached = Some((ceilings.len(), rules.clone()));
+                let rules = self.rules(&places().into(), ceilings);
+                cached.insert(client.clone(), (ceilings.len(), rules.clone()));
                 rules
             }
         }

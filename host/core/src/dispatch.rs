@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
 use tokio::sync::watch;
-use toolcell_runtime::{Monitor, StopReason};
+use toolcell_runtime::{Epilogue, Monitor, StopReason};
 
 use self::admission::Admitted;
 use crate::audit::Record;
-use crate::jobs::{Job, RunningCall};
+use crate::jobs::{Followed, Job, RunningCall};
 use crate::reply::{Budget, Outcome};
 use crate::{Caller, Catalog, ClientSession, Offer, Reply};
 
@@ -48,6 +48,20 @@ impl ClientSession {
         arguments: Map<String, Value>,
         caller: &impl Caller,
     ) -> Outcome {
+        // Only a command can have a question in mid-call.
+        let may_ask =
+            self.offer().is_ok_and(|it| it.find(name).is_some_and(|it| it.grant.runs_processes()));
+        let request = may_ask.then(|| spell_request(name, &arguments));
+        if caller.brings_answer()
+            && let Some(job) = self.host.jobs.find(&self.owner(), |job| {
+                job.request.is_some() && job.request == request && job.is_asking()
+            })
+        {
+            let patience = tokio::time::sleep(job.rules.grant().limits().yield_after);
+            return Ok(job.reply_to(job.follow(patience, caller).await?, self));
+        }
+        let tail =
+            arguments.get("tail").and_then(|it| it.as_u64().or_else(|| it.as_str()?.parse().ok()));
         let started = Instant::now();
         let mut record = Record::new(self, name);
         let admitted = match self.admit(name, arguments, caller, &mut record).await {
@@ -62,28 +76,30 @@ impl ClientSession {
             (true, true) => Duration::ZERO,
             (true, false) => admitted.invocation.limits.yield_after,
         };
-        let job = self.start(admitted, record, caller.can_come_back());
-        let keep = || {
+        let mut job = self.start(admitted, record, caller.can_come_back());
+        (job.request, job.tail) = (request, tail.filter(|it| *it > 0).map(|it| it as usize));
+        job.is_in_background = yield_after.is_zero();
+        let keep = |followed| {
             self.host.jobs.add(self.owner(), Some(job.rules.clone()), job.clone());
-            Ok(job.so_far(self))
+            Ok(job.reply_to(followed, self))
         };
         // Nothing is awaited first, or the next call would pass the quota without counting this one.
         if yield_after.is_zero() {
-            return keep();
+            return keep(Followed::Running);
         }
         // Whatever ends this future, a call that nobody can collect must not run on.
         let mut abandoned = StopOnDrop(Some(&job.monitor));
-        match job.follow(yield_after, caller).await {
-            Ok(Some(reply)) => return Ok(reply),
-            Ok(None) => {}
+        let followed = match job.follow(tokio::time::sleep(yield_after), caller).await {
+            Ok(Followed::Ended(reply)) => return Ok(reply),
+            Ok(followed) => followed,
             // It may be too late to stop its commit, and the caller must hear which.
             Err(_) => {
                 drop(abandoned);
                 return job.reply().await;
             }
-        }
+        };
         abandoned.0 = None;
-        keep()
+        keep(followed)
     }
 
     /// Runs the call in a task of its own, so that it ends in order even if its caller has gone.
@@ -117,15 +133,18 @@ impl ClientSession {
             };
             host.running.remove(|call| Arc::ptr_eq(call, &running));
             record.trail = monitor.trail();
+            let Epilogue { notes, mut changed, commands } = monitor.take_epilogue();
             if let Ok(outcome) = &result {
-                record.note_changes(&outcome.changed, &monitor);
+                changed.extend_from_slice(&outcome.changed);
                 record.exit_code = outcome.content.exit_code;
             }
-            let reply = Reply::of_run(result, &tool, &monitor, &limits, &granted).cut(
-                &session,
-                Some(&rules),
-                budget,
-            );
+            record.note_changes(&changed, &monitor);
+            if catalog.registry.records_commands() && record.command.is_empty() {
+                record.note_command(&commands.join("; "), &monitor);
+            }
+            let reply = Reply::of_run(result, &tool, &monitor, &limits, &granted)
+                .cut(&session, Some(&rules), budget)
+                .with_notes(&notes);
             host.audit.write(record.ended(reply.verdict, started));
             finish.send_replace(Some((Instant::now(), reply)));
             drop(permit);
@@ -133,6 +152,13 @@ impl ClientSession {
         });
         job
     }
+}
+
+/// One spelling for all requests that are the same.
+fn spell_request(tool: &str, arguments: &Map<String, Value>) -> Arc<str> {
+    let mut request = serde_json::json!([tool, arguments]);
+    request.sort_all_objects();
+    request.to_string().into()
 }
 
 struct StopOnDrop<'a>(Option<&'a Monitor>);

@@ -6,12 +6,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
-use toolcell_fs::ChangeStore;
+use toolcell_fs::{ChangeStore, real_path};
 use toolcell_lease::{ClientId, LeaseTables, Leases, ToolNow, lock};
-use toolcell_policy::{BuiltInRegistry, Document, Registry};
-use toolcell_runtime::{Runtime, Setup};
+use toolcell_policy::{BuiltInRegistry, Document, FsRules, Places, Registry};
+use toolcell_runtime::{Runtime, Setup, random_id};
 
 use crate::approval::Approvals;
 use crate::audit::Audit;
@@ -19,7 +20,8 @@ use crate::custom::Listing;
 use crate::jobs::{Job, RunningCall};
 use crate::reload::Reloader;
 use crate::{
-    BuiltIn, CAPABILITIES, Catalog, Loaded, Manifest, Options, StartError, Workspace, registries,
+    BuiltIn, CAPABILITIES, Catalog, Loaded, Manifest, Offered, Options, StartError, Workspace,
+    registries,
 };
 
 /// Calls that may be running or waiting at once.
@@ -51,6 +53,8 @@ pub struct Host {
     pub(crate) reloader: Reloader,
     workspace: OnceLock<Workspace>,
     enforced_ceilings: AtomicUsize,
+    /// Keeps others from guessing the names of the scratch folders.
+    secret: String,
 }
 
 /// At the start there is no last good version, so any fault is final.
@@ -111,6 +115,7 @@ impl Host {
             reloader: Reloader::new(files, locations),
             workspace: OnceLock::new(),
             enforced_ceilings: AtomicUsize::new(0),
+            secret: random_id("host"),
             options,
         };
         if host.options.workspace.is_some() {
@@ -152,6 +157,25 @@ impl Host {
         Ok(ceilings)
     }
 
+    /// A tool's rules for one client, which has a scratch folder of its own.
+    pub(crate) fn rules(
+        &self,
+        catalog: &Catalog,
+        tool: &Offered,
+        client: &ClientId,
+        workspace: &Workspace,
+        ceilings: &[Document],
+    ) -> Arc<FsRules> {
+        let places = || {
+            let name = Sha256::new().chain_update(&self.secret).chain_update(&*client.0).finalize();
+            let name = format!("toolcell-{}", hex::encode(&name[..8]));
+            let scratch = std::path::absolute(std::env::temp_dir()).ok();
+            let scratch = scratch.map(|folder| real_path(&folder).join(name));
+            Places { scratch, ..Places::clone(catalog.places(&self.options.locations, workspace)) }
+        };
+        tool.rules_of(client, places, ceilings)
+    }
+
     /// Holds the leases to the workspace's ceiling, if that has tightened since the last call.
     pub(crate) fn enforce_ceilings(&self) {
         drop(self.workspace().map(|workspace| self.ceilings(workspace)));
@@ -161,13 +185,12 @@ impl Host {
     /// `are_rules_same` says that only the plugins have changed.
     pub(crate) fn review_leases(&self, are_rules_same: bool) {
         let (Some(workspace), catalog) = (self.workspace(), self.catalog()) else { return };
-        let places = catalog.places(&self.options.locations, workspace);
         let (ceilings, clients) = (workspace.ceilings(), lock(&self.clients).clone());
         let rules = |client: &ClientId, tool: &str| {
             let ceilings = ceilings.as_ref().ok()?;
             let offer = catalog.offer(clients.get(client)?.as_deref()).ok()?;
             let tool = offer.find(tool).filter(|tool| tool.denial(ceilings).is_none())?;
-            Some(tool.rules(places, ceilings))
+            Some(self.rules(&catalog, tool, client, workspace, ceilings))
         };
         self.leases.review(&|client, tool| match rules(client, tool) {
             Some(rules) => ToolNow::Granted(rules),

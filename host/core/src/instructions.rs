@@ -20,7 +20,7 @@ const ADVICE: &[(&str, &str)] = &[
         "Change files with `edit`, not sed or a rewrite. It keeps the encoding, line ends and indentation.",
     ),
     ("multiedit", "Make related changes with one `multiedit`: all of them land, or none."),
-    ("undo", "`undo` takes back what these tools changed, but not what a command did."),
+    ("undo", "`undo` takes back what any tool or command changed in the workspace."),
     ("bash", "Run commands with `bash`. Its `grep` and `tail` arguments narrow long output."),
 ];
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 use toolcell_lease::{Ending, Leased, Terms, ToolNow};
 use toolcell_policy::FsRules;
-use toolcell_runtime::{Monitor, StopReason, random_id};
+use toolcell_runtime::{Monitor, Petition, StopReason, random_id};
 
 use crate::reply::{Budget, Outcome};
 use crate::{Caller, ClientSession, Reply, Verdict};
@@ -36,6 +36,14 @@ impl Leased for RunningCall {
     }
 }
 
+/// How far a request has followed a job.
+pub(crate) enum Followed {
+    Ended(Reply),
+    Running,
+    /// The caller has taken a question away, and will repeat its request with the answer.
+    Asked,
+}
+
 /// The way to a call's reply, which a client can come back for.
 #[derive(Clone)]
 pub(crate) struct Job {
@@ -44,6 +52,12 @@ pub(crate) struct Job {
     pub started: Instant,
     pub monitor: Arc<Monitor>,
     pub rules: Arc<FsRules>,
+    /// Whether it was a job from its start.
+    pub is_in_background: bool,
+    /// How many of the last lines of new output a caller wants, if not all.
+    pub tail: Option<usize>,
+    /// The tool and its arguments, by which a repeated request finds the job.
+    pub request: Option<Arc<str>>,
     budget: Budget,
     /// When it ended, and how.
     finished: watch::Receiver<Option<(Instant, Reply)>>,
@@ -91,6 +105,9 @@ impl Job {
             started: Instant::now(),
             monitor,
             rules,
+            is_in_background: false,
+            tail: None,
+            request: None,
             budget,
             finished,
         }
@@ -101,6 +118,11 @@ impl Job {
         self.finished.borrow().as_ref().map(|(time, reply)| (*time, reply.verdict))
     }
 
+    /// Whether the call waits for a person's word.
+    pub fn is_asking(&self) -> bool {
+        self.monitor.petitions().borrow().as_ref().is_some_and(|petition| petition.is_open())
+    }
+
     /// Waits for the reply.
     pub async fn reply(&self) -> Outcome {
         let end =
@@ -109,12 +131,12 @@ impl Job {
             .ok_or_else(|| Reply::error("toolcell itself failed during this call."))
     }
 
-    /// Waits up to `patience` for the reply, and passes progress on meanwhile.
+    /// Waits for the reply until `enough` completes. Meanwhile it passes on progress, and questions.
     pub async fn follow(
         &self,
-        patience: Duration,
+        enough: impl Future<Output = ()>,
         caller: &impl Caller,
-    ) -> Result<Option<Reply>, Box<Reply>> {
+    ) -> Result<Followed, Box<Reply>> {
         let mut progress = self.monitor.watch_progress();
         let report = async {
             while progress.changed().await.is_ok() {
@@ -124,12 +146,43 @@ impl Job {
             }
             std::future::pending().await
         };
+        // The wait does not end while a person is being asked.
+        let attend = async {
+            let mut enough = std::pin::pin!(enough);
+            let mut petitions = caller.can_come_back().then(|| self.monitor.petitions());
+            loop {
+                let next = async {
+                    let open =
+                        |it: &Option<Arc<Petition>>| it.as_ref().is_some_and(|it| it.is_open());
+                    petitions.as_mut()?.wait_for(open).await.ok()?.clone()
+                };
+                let petition = tokio::select! {
+                    biased;
+                    Some(petition) = next => petition,
+                    () = &mut enough => return Followed::Running,
+                };
+                if !Box::pin(self.hear(&petition, caller)).await {
+                    return Followed::Asked;
+                }
+            }
+        };
         tokio::select! {
             biased;
-            reply = self.reply() => reply.map(Some),
+            reply = self.reply() => reply.map(Followed::Ended),
             () = caller.cancelled() => Err(Reply::failure(Verdict::Cancelled, "The call was cancelled.")),
-            () = tokio::time::sleep(patience) => Ok(None),
+            followed = attend => Ok(followed),
             never = report => never,
+        }
+    }
+
+    /// The reply to a request that has followed the job.
+    pub fn reply_to(&self, followed: Followed, session: &ClientSession) -> Reply {
+        match followed {
+            Followed::Ended(reply) => reply,
+            Followed::Running => self.so_far(session),
+            Followed::Asked => {
+                *Reply::failure(Verdict::Asked, format!("`{}` waits for approval.", self.tool))
+            }
         }
     }
 
@@ -145,12 +198,9 @@ impl Job {
         if !progress.is_empty() {
             head += &format!("\nProgress: {progress}");
         }
-        let mut reply = Reply::text(self.budget.with_newest(
-            session,
-            &self.rules,
-            head,
-            &self.monitor.take_output(),
-        ));
+        let output = self.monitor.take_output();
+        let mut reply =
+            Reply::text(self.budget.with_newest(session, &self.rules, head, &output, self.tail));
         reply.json = Some(serde_json::json!({ "job_id": id, "running": true }));
         reply
     }

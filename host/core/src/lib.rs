@@ -31,7 +31,7 @@ mod upkeep;
 mod watch;
 mod workspace;
 
-pub use approval::{ANSWER_WAIT, Answer, Question, harmless};
+pub use approval::{Answer, Question, harmless};
 pub use capabilities::{CAPABILITIES, KEYS};
 pub use catalog::{Catalog, Loaded, Offer, Offered};
 pub use custom::{
@@ -47,6 +47,7 @@ pub use reply::{Reply, Verdict};
 pub use schema::{Kind, Object, Schema};
 pub use session::{Caller, ClientSession, Listing};
 pub use toolcell_fs::ClientKind;
+pub use toolcell_runtime::ANSWER_WAIT;
 pub use upkeep::Pause;
 pub use watch::FileWatch;
 pub use workspace::Workspace;

@@ -12,6 +12,16 @@ const SYSTEM_CEILING: &str = if cfg!(windows) {
     "/etc/toolcell/registry.toml"
 };
 
+/// The variables that move a toolchain out of its usual folder in the home directory.
+const TOOLCHAIN_HOMES: &[(&str, &str)] = &[
+    ("CARGO_HOME", ".cargo"),
+    ("RUSTUP_HOME", ".rustup"),
+    ("PYENV_ROOT", ".pyenv"),
+    ("NVM_DIR", ".nvm"),
+    ("GOPATH", "go"),
+    ("GRADLE_USER_HOME", ".gradle"),
+];
+
 /// The host's own files. Every path is absolute.
 #[derive(Debug, Clone)]
 pub struct Locations {
@@ -57,6 +67,19 @@ impl Locations {
         unwritable.sort();
         unwritable.dedup();
         let home = self.home.as_deref().map(real_path);
-        Places { workspace: workspace.to_owned(), home, private, unwritable }
+        let moved = TOOLCHAIN_HOMES.iter().filter_map(|(variable, usual)| {
+            let moved = PathBuf::from(std::env::var_os(variable)?);
+            Some((real_path(&home.as_ref()?.join(usual)), real_path(&moved)))
+                .filter(|_| moved.is_absolute())
+        });
+        Places {
+            workspace: workspace.to_owned(),
+            repository: toolcell_fs::git::repository(workspace, home.as_deref()),
+            moved: moved.collect(),
+            scratch: None,
+            home,
+            private,
+            unwritable,
+        }
     }
 }

@@ -201,6 +201,18 @@ impl Reply {
         Self { verdict: Verdict::Ok, text, images, json, exit_code }
     }
 
+    /// Adds the host's own notes at the end, but before a last line that gives an exit code.
+    pub(crate) fn with_notes(mut self, notes: &[String]) -> Self {
+        let notes: String = notes.iter().map(|note| format!("[{note}]\n")).collect();
+        let last_line = self.text.rfind('\n').map_or(0, |end| end + 1);
+        if self.exit_code.is_some() && self.text[last_line..].starts_with('[') {
+            self.text.insert_str(last_line, &notes);
+        } else if !notes.is_empty() {
+            self.text = format!("{}\n{}", self.text.trim_end_matches('\n'), notes.trim_end());
+        }
+        self
+    }
+
     /// Cuts the text to the budget, and says how to get the rest. `rules` are those of the call that gave it.
     pub(crate) fn cut(
         mut self,
@@ -242,15 +254,17 @@ impl Budget {
         saved.inspect_err(|error| tracing::warn!("cannot save a long output: {error}")).ok()
     }
 
-    /// `head`, then as much of the end of `output` as fits.
+    /// `head`, then as much of the end of `output` as fits, in at most `lines` lines.
     pub fn with_newest(
         self,
         session: &ClientSession,
         rules: &Arc<FsRules>,
         head: String,
         output: &str,
+        lines: Option<usize>,
     ) -> String {
-        match newest(output, self.room().saturating_sub(head.chars().count())) {
+        let wanted = lines.map_or(output, |lines| last_lines(output, lines));
+        match newest(wanted, self.room().saturating_sub(head.chars().count())) {
             _ if output.is_empty() => head,
             end if end.len() == output.len() => format!("{head}\nNew output:\n{output}"),
             end => {
@@ -261,6 +275,11 @@ impl Budget {
             }
         }
     }
+}
+
+fn last_lines(text: &str, lines: usize) -> &str {
+    let mut ends = text.strip_suffix('\n').unwrap_or(text).rmatch_indices('\n');
+    ends.nth(lines.saturating_sub(1)).map_or(text, |(end, _)| &text[end + 1..])
 }
 
 /// The last `chars` characters.

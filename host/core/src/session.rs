@@ -27,6 +27,11 @@ pub trait Caller: Sync {
     /// Asks the person behind the caller whether a tool may run.
     fn ask(&self, question: &Question) -> impl Future<Output = Answer> + Send;
 
+    /// Whether this request repeats an earlier one, to bring the answer to a question.
+    fn brings_answer(&self) -> bool {
+        false
+    }
+
     /// Completes when the caller gives up.
     fn cancelled(&self) -> impl Future<Output = ()> + Send;
 }

@@ -1,24 +1,21 @@
 //! `toolbox`, the gateway to every tool, to cut output and to jobs. It is the only native tool.
 
-use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+mod jobs;
+mod output;
 
+use std::sync::{Arc, LazyLock};
+
+use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
-use toolcell_lease::Lease;
 use toolcell_policy::{MAX_OUTPUT_CHARS, did_you_mean};
-use toolcell_runtime::StopReason;
 
-use crate::jobs::Job;
 use crate::reply::{Budget, Outcome};
-use crate::{Caller, ClientSession, Listing, Offer, Reply, ToolSpec, Verdict, manual};
+use crate::{Caller, ClientSession, Listing, Offer, Reply, ToolSpec, manual};
 
 pub(crate) const NAME: &str = "toolbox";
 const DEFAULT_OUTPUT_CHARS: usize = 32_000;
-const DEFAULT_WAIT_SEC: u64 = 30;
-/// Clients give up after 60 s.
-const MAX_WAIT_SEC: u64 = 50;
 
 static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| {
     let text = json!({ "type": "string" });
@@ -26,9 +23,9 @@ static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| {
     let manifest = json!({
         "name": NAME,
         "description": "Reach more tools than are listed: list them, describe one, call it. \
-            Also pages through a cut result (output) and collects long calls (jobs, wait, cancel).",
+            Also pages through a cut result (output) and collects long calls (jobs, wait, send, cancel).",
         "input_schema": { "properties": {
-            "operation": { "enum": ["list", "describe", "call", "output", "jobs", "wait", "cancel", "help"] },
+            "operation": { "enum": ["list", "describe", "call", "output", "jobs", "wait", "send", "cancel", "help"] },
             "tool": text,
             "arguments": { "type": "object", "description": "For call." },
             "compact": { "type": "boolean", "description": "Describe in one line." },
@@ -36,8 +33,12 @@ static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| {
             "schema_handle": { "type": "string", "description": "From an earlier describe." },
             "output_id": text,
             "output_offset": count,
+            "grep": { "type": "string", "description": "Output: a regex for lines." },
+            "tail": count,
             "job_id": text,
             "wait_sec": count,
+            "until": { "type": "string", "description": "Wait for output that matches this regex." },
+            "input": { "type": "string", "description": "Send: end lines with \\n; \"\" closes." },
             "topic": { "type": "string", "description": "For help." },
         }},
     });
@@ -53,6 +54,7 @@ enum Operation {
     Output,
     Jobs,
     Wait,
+    Send,
     Cancel,
     Help,
 }
@@ -70,6 +72,10 @@ struct Arguments {
     output_offset: u64,
     job_id: Option<String>,
     wait_sec: Option<u64>,
+    until: Option<String>,
+    input: Option<String>,
+    grep: Option<String>,
+    tail: Option<usize>,
     topic: Option<String>,
     max_output_chars: Option<usize>,
 }
@@ -126,7 +132,7 @@ pub(crate) async fn call(
     let text = match operation {
         Operation::List => list(session, !caller.can_come_back()).await?,
         Operation::Describe => describe(session, &args, !caller.can_come_back()).await?,
-        Operation::Jobs => jobs(session),
+        Operation::Jobs => jobs::list(session),
         Operation::Help => {
             let (offer, topic) = (
                 session.offer().map_err(Reply::error)?,
@@ -135,7 +141,7 @@ pub(crate) async fn call(
             manual::help(session.host.options.manual, &offer, topic.map(String::as_str))
                 .map_err(Reply::invalid)?
         }
-        Operation::Output => return output(session, &args, budget),
+        Operation::Output => return output::show(session, &args, budget).await,
         Operation::Call => {
             let mut arguments = std::mem::take(&mut args.arguments);
             // A `dry_run` beside `arguments` is meant for the tool, and must not be lost.
@@ -152,25 +158,9 @@ pub(crate) async fn call(
                 tool => session.dispatch(tool, arguments, caller).await,
             };
         }
-        Operation::Wait => {
-            let job = find_job(session, &args)?;
-            let patience =
-                Duration::from_secs(args.wait_sec.unwrap_or(DEFAULT_WAIT_SEC).min(MAX_WAIT_SEC));
-            return Ok(job.follow(patience, caller).await?.unwrap_or_else(|| job.so_far(session)));
-        }
-        Operation::Cancel => {
-            let job = find_job(session, &args)?;
-            job.monitor.stop(StopReason::Cancelled);
-            return Ok(match job.follow(Duration::from_secs(MAX_WAIT_SEC), caller).await? {
-                Some(reply) if reply.verdict == Verdict::Cancelled => {
-                    Reply { verdict: Verdict::Ok, ..reply }
-                }
-                Some(reply) => {
-                    Reply { text: format!("It had ended already:\n{}", reply.text), ..reply }
-                }
-                None => job.so_far(session),
-            });
-        }
+        Operation::Wait => return jobs::wait(session, &args, caller).await,
+        Operation::Send => return jobs::send(session, &args, caller).await,
+        Operation::Cancel => return jobs::cancel(session, &args, caller).await,
     };
     Ok(Reply::text(text).cut(session, None, budget))
 }
@@ -179,6 +169,15 @@ fn needed<'a>(value: &'a Option<String>, name: &str) -> Result<&'a str, Box<Repl
     value
         .as_deref()
         .ok_or_else(|| Reply::bad_arguments(NAME, &format!("this operation needs `{name}`.")))
+}
+
+/// The regex in an argument, in which `^` and `$` match at each line. An empty one is absent.
+fn pattern(value: &Option<String>, name: &str) -> Result<Option<Regex>, Box<Reply>> {
+    let text = value.as_deref().filter(|text| !text.is_empty());
+    let compiled = text.map(|text| RegexBuilder::new(text).multi_line(true).build()).transpose();
+    compiled.map_err(|error| {
+        Reply::bad_arguments(NAME, &format!("`{name}` is not a valid regex: {error}"))
+    })
 }
 
 async fn list(session: &ClientSession, is_patient: bool) -> Result<String, Box<Reply>> {
@@ -237,48 +236,4 @@ fn narrow(spec: &ToolSpec, arguments: &mut crate::Object, operation: &str) -> Re
         });
     }
     Ok(())
-}
-
-fn output(session: &ClientSession, args: &Arguments, budget: Budget) -> Outcome {
-    let (id, offset) = (needed(&args.output_id, "output_id")?, args.output_offset);
-    let page = session.host.runtime.outputs().page(&session.client, id, offset, budget.room());
-    let page =
-        page.map_err(|error| Reply::error(format!("cannot read the saved output: {error}")))?;
-    let page = page.ok_or_else(|| {
-        Reply::error("There is no such output_id. Output is kept for 30 minutes, or until its grant narrows.")
-    })?;
-    let (end, total) = (offset.saturating_add(page.text.chars().count() as u64), page.total_chars);
-    if offset > total {
-        return Err(Reply::bad_arguments(
-            NAME,
-            &format!("`output_offset` is past the end, which is {total}."),
-        ));
-    }
-    let next =
-        if end < total { format!("Next: output_offset={end}") } else { "That is all.".to_owned() };
-    Ok(Reply::text(format!("{}\n[Characters {offset} to {end} of {total}. {next}]", page.text)))
-}
-
-fn jobs(session: &ClientSession) -> String {
-    let line = |job: &Arc<Lease<Job>>| match job.finished() {
-        None => {
-            format!("{} {}: running for {} s", job.id, job.tool, job.started.elapsed().as_secs())
-        }
-        Some((time, verdict)) => {
-            format!(
-                "{} {}: ended after {} s ({verdict})",
-                job.id,
-                job.tool,
-                (time - job.started).as_secs()
-            )
-        }
-    };
-    let lines: Vec<String> = session.host.jobs.of(&session.owner()).iter().map(line).collect();
-    if lines.is_empty() { "There are no jobs.".to_owned() } else { lines.join("\n") }
-}
-
-fn find_job(session: &ClientSession, args: &Arguments) -> Result<Arc<Lease<Job>>, Box<Reply>> {
-    let id = needed(&args.job_id, "job_id")?;
-    let found = session.host.jobs.find(&session.owner(), |job| job.id == id);
-    found.ok_or_else(|| Reply::error("There is no such job_id. A finished job is kept for 30 minutes, or until its grant narrows; operation=jobs lists them."))
 }

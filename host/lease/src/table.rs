@@ -36,6 +36,16 @@ impl<T: Leased> Leases<T> {
         lease
     }
 
+    /// The owner's one lease of this kind, which no grant bears on. It is made if there is none.
+    pub fn only(&self, owner: Owner, make: impl FnOnce() -> T) -> Arc<Lease<T>> {
+        let mut leases = lock(&self.0);
+        leases.iter().find(|lease| lease.owner == owner).cloned().unwrap_or_else(|| {
+            let lease = Lease::new(owner, None, make());
+            leases.push(lease.clone());
+            lease
+        })
+    }
+
     /// The owner's lease that `is_same` as `new`, or else `new`, with whether it is the new one.
     pub fn find_or_add(
         &self,

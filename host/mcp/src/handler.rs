@@ -312,6 +312,10 @@ impl Caller for Request<'_> {
         self.elicitation.ask(&self.handler.session, &self.context, question).await
     }
 
+    fn brings_answer(&self) -> bool {
+        self.elicitation.brings_answer
+    }
+
     async fn progress(&self, progress: Progress) {
         let Some(token) = self.context.meta.get_progress_token() else { return };
         let done = progress.done.max(self.reported.load(Ordering::Relaxed));

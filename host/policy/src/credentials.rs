@@ -4,6 +4,10 @@
 //! already suspect, such as `.npmrc`, so it can count any password, however weak, and errs towards
 //! keeping the file back.
 
+mod masking;
+
+pub use masking::{mask_secrets, without_login, without_secrets};
+
 /// How much of a file with a suspect name is judged. A longer text counts as secret.
 pub(crate) const SUSPECT_BYTES: usize = 1 << 20;
 /// How much of any other file is searched for a private key.
@@ -74,6 +78,11 @@ const PUBLIC_WORDS: &[&str] = &[
 
 /// Whether a file of any name is a private key, or a cloud account's file that holds one.
 pub(crate) fn is_key_file(bytes: &[u8]) -> bool {
+    // Every file of a search comes here, and its first byte clears nearly all of them.
+    let first = bytes.iter().take(WORD_BYTES).find(|byte| byte.is_ascii_graphic());
+    if !first.is_some_and(|first| b"-PB#A{".contains(first)) {
+        return false;
+    }
     let head = |most: usize| decode(&bytes[..bytes.len().min(most)]);
     let start = head(WORD_BYTES);
     let start = start.trim_start();
@@ -230,15 +239,21 @@ fn has_secret_setting(line: &str) -> bool {
             None => value.split([' ', '\t']).next(),
         };
         let value = value.unwrap_or_default();
-        let is_secret_word = |word: &String| SECRET_ENDINGS.iter().any(|end| word.ends_with(end));
-        let is_secret_name = (has(SECRET_WORDS) || words.iter().any(is_secret_word))
-            && !words.last().is_some_and(|last| HARMLESS_ENDS.contains(&last.as_str()))
-            && !(has(&["public"]) && has(&["key"]));
         // The value may be in a list, or on the next lines.
         let is_deferred = value.starts_with(['|', '>']) || value.starts_with("[\"");
-        is_secret_name && (is_real(value) || is_deferred)
+        is_secret_name(&before[front.len()..]) && (is_real(value) || is_deferred)
             || !has(PUBLIC_WORDS) && !value.starts_with("//") && looks_random(value)
     })
+}
+
+/// Whether a name such as `_authToken` or `DB_PASSWORD` is that of a secret.
+pub fn is_secret_name(name: &str) -> bool {
+    let words = words_of(name);
+    let has = |list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
+    let is_secret_word = |word: &String| SECRET_ENDINGS.iter().any(|end| word.ends_with(end));
+    (has(SECRET_WORDS) || words.iter().any(is_secret_word))
+        && !words.last().is_some_and(|last| HARMLESS_ENDS.contains(&last.as_str()))
+        && !(has(&["public"]) && has(&["key"]))
 }
 
 /// The words of a name such as `_authToken` or `DB_PASSWORD`, in lower case.

@@ -72,6 +72,7 @@ pub struct Document {
     pub(crate) plugins: BTreeMap<String, PluginRule>,
     pub(crate) history_max_mb: Option<u64>,
     pub(crate) history_max_days: Option<u64>,
+    pub(crate) audit_commands: Option<bool>,
     pub(crate) deny_tools: Option<(Vec<String>, Source)>,
     pub(crate) project: Option<Arc<Project>>,
     pub(crate) allowances: Vec<Allowance>,

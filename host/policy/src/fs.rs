@@ -2,6 +2,7 @@
 
 mod advice;
 mod keys;
+mod programs;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -57,6 +58,14 @@ impl FsRules {
             layers.filter_map(|(layer, roots)| Some(Reach { roots: real(roots?), layer })).collect()
         };
         let (mut read, write, mount) = (reaches(&READ), reaches(&WRITE), reaches(&MOUNT));
+        let moved = |root: &PathBuf| {
+            let mut homes = places.moved.iter();
+            homes.find_map(|(usual, moved)| Some(moved.join(root.strip_prefix(usual).ok()?)))
+        };
+        if grant.own().setting(&READ).is_some_and(|list| list.source.is_built_in()) {
+            let counterparts: Vec<PathBuf> = read[0].roots.iter().filter_map(moved).collect();
+            read[0].roots.extend(counterparts);
+        }
         // What a layer lets a tool write, it also lets it read.
         for reach in &mut read {
             let written = write.iter().filter(|other| other.layer == reach.layer);
@@ -248,13 +257,24 @@ impl FsRules {
         path: &'a Path,
         is_dir: bool,
     ) -> impl Iterator<Item = (usize, Hit<'a>)> + 'a {
+        self.hits_unless(access, path, is_dir, |_, _| false)
+    }
+
+    /// The same, less those that are `spared` at the place which they match.
+    fn hits_unless<'a>(
+        &'a self,
+        access: Access,
+        path: &'a Path,
+        is_dir: bool,
+        spared: impl Fn(&Path, Hit<'_>) -> bool + 'a,
+    ) -> impl Iterator<Item = (usize, Hit<'a>)> + 'a {
         let protect = match access {
             Access::Read => &[][..],
             Access::Write => self.protect.get_or_init(|| self.compile(&PROTECT)),
         };
         let lists = self.deny.iter().enumerate().chain(protect.iter().enumerate());
         lists.filter_map(move |(layer, list)| {
-            Some((layer, list.hit_on_the_way(access, path, is_dir)?))
+            Some((layer, list.hit_on_the_way(access, path, is_dir, &spared)?))
         })
     }
 

@@ -158,6 +158,22 @@ impl<'g, V: Value> Held<'g, V> {
         if obstacles.is_empty() { Ok(()) } else { Err(self.grant.refuse(wanted, obstacles, None)) }
     }
 
+    /// Refuses unless it [passes](Self::passes), for a value to which an admin would add `entry`.
+    pub(crate) fn require_addition(
+        self,
+        wanted: &str,
+        entry: &str,
+        enough: impl Fn(&V) -> bool,
+    ) -> Result<(), Refusal> {
+        let Self { grant, key, .. } = self;
+        let short = self.short_layers(enough);
+        let obstacles: Vec<_> = short.map(|layer| grant.lacks(layer, key, entry)).collect();
+        if obstacles.is_empty() {
+            return Ok(());
+        }
+        Err(grant.refuse(wanted, obstacles, grant.allow_command_for(key, entry)))
+    }
+
     /// The layers whose value is not `enough`. The tool's own is 0, and is the only one that falls
     /// short by lacking the key.
     fn short_layers(self, enough: impl Fn(&V) -> bool) -> impl Iterator<Item = usize> {
@@ -177,12 +193,6 @@ impl<E: Entry> Held<'_, List<E>> {
         entry: &str,
         matches: impl Fn(&E) -> bool,
     ) -> Result<(), Refusal> {
-        let Self { grant, key, .. } = self;
-        let short = self.short_layers(|list| list.iter().any(&matches));
-        let obstacles: Vec<_> = short.map(|layer| grant.lacks(layer, key, entry)).collect();
-        if obstacles.is_empty() {
-            return Ok(());
-        }
-        Err(grant.refuse(wanted, obstacles, grant.allow_command_for(key, entry)))
+        self.require_addition(wanted, entry, |list| list.iter().any(&matches))
     }
 }

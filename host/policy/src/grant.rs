@@ -41,6 +41,8 @@ pub(crate) struct Addressee {
     /// Whether a table of the tool's own has `fs.read`, and whether one gives `fs.write`.
     pub is_reader: bool,
     pub is_writer: bool,
+    /// The lists of paths that the built-in registry gives to the programs of `bash`.
+    pub toolchains: Vec<Setting>,
 }
 
 /// The lists of one tool to which allowances add.
@@ -110,6 +112,23 @@ impl Grant {
         }
         self.addressee.workspace = Some(workspace.to_owned());
         self
+    }
+
+    /// This grant, with `addition` laid over the list of its key in each layer that `takes` it. Layer
+    /// 0 is the tool's own.
+    pub(crate) fn with_added(
+        &self,
+        key: &'static Key,
+        addition: &Arc<dyn AnyValue>,
+        takes: impl Fn(usize, &Setting) -> bool,
+    ) -> Self {
+        let mut grant = self.clone();
+        for (index, layer) in [&mut grant.own].into_iter().chain(&mut grant.ceilings).enumerate() {
+            if let Some(list) = layer.setting(key).filter(|list| takes(index, list)) {
+                layer.set(&Setting::new(key, addition.clone(), list.source.clone()));
+            }
+        }
+        grant
     }
 
     /// This grant, held to one more ceiling.

@@ -58,14 +58,15 @@ mod registry;
 mod tests;
 
 pub use allowance::{Allowance, AllowanceKind};
+pub use credentials::{is_secret_name, mask_secrets, without_login, without_secrets};
 pub use document::{Document, HistoryLimits, ParseError, PluginRule, Role};
 pub use effects::Effect;
 pub use fs::{FsRules, NoUndo};
 pub use grant::{Grant, ToolId};
-pub use limits::{Limit, Limits, MAX_OUTPUT_CHARS};
+pub use limits::{Limit, Limits, MAX_OUTPUT_CHARS, ProcessLimits};
 pub use native::Library;
-pub use places::{Access, Places};
-pub use process::{Confine, ProcessRules};
+pub use places::{Access, Places, Repository};
+pub use process::{Confine, Gap, ProcessRules};
 pub use profile::{Profile, ProfileError};
 pub use refusal::{Refusal, denied_tool};
 pub use registry::{BuiltInRegistry, Registry};

@@ -16,6 +16,8 @@ const WEEK_SEC: u64 = 7 * 24 * 3600;
 
 const MOST_MEMORY_MB: u64 = 1 << 16;
 const MOST_STAGED_MB: u64 = 1 << 24;
+const MOST_PROCESS_MB: u64 = 1 << 30;
+const MOST_PROCESSES: u64 = 1 << 22;
 const MOST_CHARS: u64 = MAX_OUTPUT_CHARS as u64;
 
 const fn limit<const MOST: u64>(name: &'static str, about: &'static str) -> Gated<Lowest<MOST>> {
@@ -35,8 +37,22 @@ static OUTPUT: Gated<Lowest<MOST_CHARS>> = limit(
     "Characters of output before the cut. `max_output_chars` can raise it, but not past a ceiling's.",
 );
 
-pub(crate) const KEYS: &[&Key] =
-    &[TIMEOUT.key(), YIELD_AFTER.key(), MEMORY.key(), STAGED.key(), OUTPUT.key()];
+static PROCESS_MEMORY: Gated<Lowest<MOST_PROCESS_MB>> = limit(
+    "limits.process_memory_mb",
+    "MiB of memory for a program and all that it starts. By default, nine tenths of the machine's.",
+);
+static PROCESS_COUNT: Gated<Lowest<MOST_PROCESSES>> =
+    limit("limits.process_count", "How many processes a program and all that it starts may be.");
+
+pub(crate) const KEYS: &[&Key] = &[
+    TIMEOUT.key(),
+    YIELD_AFTER.key(),
+    MEMORY.key(),
+    STAGED.key(),
+    OUTPUT.key(),
+    PROCESS_MEMORY.key(),
+    PROCESS_COUNT.key(),
+];
 
 /// Gives the tool's own limit, or else the usual one, unless a ceiling's is lower.
 #[derive(Clone, Copy)]
@@ -90,6 +106,15 @@ pub struct Limits {
     pub max_output_chars: usize,
 }
 
+/// The bounds of one program with all that it starts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ProcessLimits {
+    /// `limits.process_memory_mb`.
+    pub memory_mb: u64,
+    /// `limits.process_count`.
+    pub count: u64,
+}
+
 /// A limit that a call can run into.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Limit {
@@ -99,6 +124,10 @@ pub enum Limit {
     Memory,
     /// `limits.staged_mb`.
     Staged,
+    /// `limits.process_memory_mb`, which stands at this value.
+    ProcessMemory(u64),
+    /// `limits.process_count`.
+    ProcessCount,
 }
 
 impl Grant {
@@ -109,6 +138,16 @@ impl Grant {
             Limit::Time => self.advice_to_double(&TIMEOUT, self.usual.timeout_sec),
             Limit::Memory => self.advice_to_double(&MEMORY, self.usual.memory_mb),
             Limit::Staged => self.advice_to_double(&STAGED, self.usual.staged_mb),
+            Limit::ProcessMemory(now) => self.advice_to_double(&PROCESS_MEMORY, now),
+            Limit::ProcessCount => self.advice_to_double(&PROCESS_COUNT, MOST_PROCESSES),
+        }
+    }
+
+    /// The bounds of the tool's programs on a machine with so much memory.
+    pub fn process_limits(&self, machine_mb: u64) -> ProcessLimits {
+        ProcessLimits {
+            memory_mb: self.ask(&PROCESS_MEMORY, machine_mb / 10 * 9),
+            count: self.ask(&PROCESS_COUNT, MOST_PROCESSES),
         }
     }
 

@@ -3,6 +3,7 @@
 mod address;
 mod fake_ip;
 mod identity;
+mod programs;
 mod proxy;
 mod rule;
 mod secrets;
@@ -14,6 +15,8 @@ pub use address::{Class, Endpoint, Host, Protocol, classify};
 pub use fake_ip::is_fake_ip;
 pub(crate) use identity::IDENTITIES;
 pub use identity::{HostKeys, Identity};
+pub use programs::KnownHosts;
+pub(crate) use programs::NETWORK;
 pub use proxy::Proxy;
 pub use rule::matches_wildcard;
 use rule::{Destination, Rule};
@@ -23,7 +26,7 @@ pub use template::Template;
 use crate::effects::Effects;
 use crate::gate::{Declaration, Gate, Gated, Held};
 use crate::key::{Key, Side};
-use crate::list::List;
+use crate::list::{List, REST};
 use crate::{AllowanceKind, Effect, Grant, Refusal};
 
 pub(crate) static HTTP: Gated<MayReach<true>> = Gated::new(Declaration {
@@ -74,6 +77,18 @@ pub(crate) struct Reach<'q> {
     destination: Destination,
 }
 
+impl Reach<'_> {
+    /// The narrowest rule that would allow it.
+    fn entry(&self) -> String {
+        self.endpoint.map_or_else(|| self.host.to_string(), Endpoint::to_string)
+    }
+
+    fn passes<const IS_HTTP: bool>(&self, rule: &Rule<IS_HTTP>) -> bool {
+        self.endpoint.is_none_or(|endpoint| rule.serves(endpoint))
+            && rule.admits(self.host, self.destination)
+    }
+}
+
 /// Judges by a list of rules, which may have a scheme if they are for HTTP.
 #[derive(Clone, Copy)]
 pub(crate) struct MayReach<const IS_HTTP: bool>;
@@ -84,11 +99,7 @@ impl<const IS_HTTP: bool> Gate for MayReach<IS_HTTP> {
     type Answer = Result<(), Refusal>;
 
     fn judge(held: Held<'_, Self::Value>, reach: Reach<'_>) -> Self::Answer {
-        let Reach { wanted, host, endpoint, destination } = reach;
-        let entry = endpoint.map_or_else(|| host.to_string(), Endpoint::to_string);
-        held.require_entry(wanted, &entry, |rule| {
-            endpoint.is_none_or(|endpoint| rule.serves(endpoint)) && rule.admits(host, destination)
-        })
+        held.require_entry(reach.wanted, &reach.entry(), |rule| reach.passes(rule))
     }
 }
 
@@ -162,6 +173,28 @@ impl Grant {
         self.ask(&TCP, Reach { wanted: &wanted, host, endpoint: None, destination })
     }
 
+    /// Judges a program's question to the DNS. Any rule that could cover the name will do, on any port.
+    pub fn judge_lookup_by_program(&self, host: &Host) -> Result<(), Refusal> {
+        let wanted = format!("reach {host}");
+        self.refuse_metadata_name(&host.bare(), &wanted)?;
+        let destination = Destination::NotLookedUp;
+        self.ask(&NETWORK, Reach { wanted: &wanted, host, endpoint: None, destination })
+    }
+
+    /// This grant, with one more rule in the tool's own list for a protocol. A list for HTTP that is
+    /// empty stays so, and the ceilings hold as before.
+    #[must_use]
+    pub fn also_reaching(&self, protocol: Protocol, entry: &str) -> Self {
+        let key = match protocol {
+            Protocol::Http | Protocol::Https => HTTP.key(),
+            Protocol::Tcp => TCP.key(),
+            Protocol::Ssh => SSH.key(),
+            Protocol::Program => NETWORK.key(),
+        };
+        let Ok(addition) = key.read(&serde_json::json!([REST, entry])) else { return self.clone() };
+        self.with_added(key, &addition, |layer, list| layer == 0 && !list.value.allows_nothing())
+    }
+
     /// Whether the tool can send data of its choice to any public address.
     pub fn reaches_any_host(&self) -> bool {
         self.held(&HTTP).passes(|list| list.iter().any(Rule::is_open))
@@ -188,6 +221,7 @@ impl Grant {
             Protocol::Http | Protocol::Https => self.ask(&HTTP, reach),
             Protocol::Tcp => self.ask(&TCP, reach),
             Protocol::Ssh => self.ask(&SSH, reach),
+            Protocol::Program => self.ask(&NETWORK, reach),
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::fs::{DENY, PROTECT, READ, WRITE};
 use crate::grant::Openings;
 use crate::key::Key;
 use crate::list::{List, REST};
-use crate::net::{HTTP, IDENTITIES, SSH, TCP};
+use crate::net::{HTTP, IDENTITIES, NETWORK, SSH, TCP};
 use crate::patterns::Pattern;
 use crate::process::{ALLOW, ENV};
 use crate::value::erased;
@@ -16,7 +16,8 @@ use crate::{Allowance, AllowanceKind, Layer, Setting, ToolId};
 impl AllowanceKind {
     /// The lists that it adds to.
     pub fn keys(self) -> Vec<&'static Key> {
-        let all = [READ.key(), WRITE.key(), HTTP.key(), TCP.key(), SSH.key(), ENV.key()];
+        let all =
+            [READ.key(), WRITE.key(), HTTP.key(), TCP.key(), SSH.key(), NETWORK.key(), ENV.key()];
         all.into_iter().filter(|key| key.opened_by == Some(self)).collect()
     }
 

@@ -106,6 +106,7 @@ impl Parser<'_> {
                     }
                 }
                 ("history", Role::Registry) => self.history(item, &mut document)?,
+                ("audit", Role::Registry) => self.audit(item, &mut document)?,
                 ("allow", Role::Registry) => self.allowances(item, &mut document)?,
                 ("deny_tools", Role::Registry) => {
                     let message =
@@ -113,7 +114,7 @@ impl Parser<'_> {
                     return Err(self.error(item, message));
                 }
                 (
-                    "default_profile" | "profiles" | "plugins" | "history" | "allow",
+                    "default_profile" | "profiles" | "plugins" | "history" | "audit" | "allow",
                     Role::Ceiling,
                 ) => {
                     return Err(self.not_in_ceiling(item));
@@ -129,6 +130,7 @@ impl Parser<'_> {
                         "profiles",
                         "plugins",
                         "history",
+                        "audit",
                     ];
                     return Err(self.unknown(item, "", &known));
                 }
@@ -222,6 +224,16 @@ impl Parser<'_> {
                 _ => return Err(self.unknown(item, "history", &["max_mb", "max_days"])),
             };
             *slot = Some(self.value::<HistoryCount>(item)?.0);
+        }
+        Ok(())
+    }
+
+    fn audit(&self, parent: Item<'_>, document: &mut Document) -> Result<()> {
+        for item in self.table(parent)? {
+            if item.name != "commands" {
+                return Err(self.unknown(item, "audit", &["commands"]));
+            }
+            document.audit_commands = Some(self.value(item)?);
         }
         Ok(())
     }

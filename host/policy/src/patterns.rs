@@ -234,12 +234,19 @@ impl Patterns {
 
     /// The pattern that stands against a path or a directory above it. As in git, no pattern lets in
     /// what is below a matching directory. Only an exception does.
-    pub fn hit_on_the_way(&self, access: Access, path: &Path, is_dir: bool) -> Option<Hit<'_>> {
+    pub fn hit_on_the_way(
+        &self,
+        access: Access,
+        path: &Path,
+        is_dir: bool,
+        spared: impl Fn(&Path, Hit<'_>) -> bool,
+    ) -> Option<Hit<'_>> {
         path.ancestors().take_while(|place| *place != self.anchor).find_map(|place| {
             let Match::Ignore(rank) = self.matching(place, is_dir || place != path) else {
                 return None;
             };
-            (!self.is_excepted(rank, place, access, path, is_dir)).then(|| self.hit(rank))
+            let stands = !self.is_excepted(rank, place, access, path, is_dir);
+            Some(self.hit(rank)).filter(|hit| stands && !spared(place, *hit))
         })
     }
 

@@ -27,13 +27,23 @@ pub(crate) struct RegistryPath {
 enum Variable {
     Workspace,
     Home,
+    Repository,
+    GitDirectory,
+    Scratch,
 }
+
+const VARIABLES: [(&str, Variable); 5] = [
+    ("${workspace}", Variable::Workspace),
+    ("${home}", Variable::Home),
+    ("${repository}", Variable::Repository),
+    ("${gitdir}", Variable::GitDirectory),
+    ("${scratch}", Variable::Scratch),
+];
 
 impl RegistryPath {
     /// Takes any text. What is no variable at the start stands for itself.
     pub fn literal(text: &str) -> Self {
-        let variables = [("${workspace}", Variable::Workspace), ("${home}", Variable::Home)];
-        let found = variables.into_iter().find_map(|(spelling, variable)| {
+        let found = VARIABLES.into_iter().find_map(|(spelling, variable)| {
             let rest = text.strip_prefix(spelling)?;
             (rest.is_empty() || rest.starts_with('/'))
                 .then(|| (Some(variable), rest.trim_start_matches('/')))
@@ -50,13 +60,21 @@ impl RegistryPath {
         self.variable == Some(Variable::Workspace) && self.rest.is_empty()
     }
 
-    /// The path with its variable expanded; none if it needs a home and there is none.
+    pub fn is_git_directory(&self) -> bool {
+        self.variable == Some(Variable::GitDirectory) && self.rest.is_empty()
+    }
+
+    /// The path with its variable expanded; none if there is nothing that the variable stands for.
     pub fn within(&self, places: &Places) -> Option<PathBuf> {
-        match self.variable {
-            Some(Variable::Workspace) => Some(places.workspace.join(&*self.rest)),
-            Some(Variable::Home) => Some(places.home.as_ref()?.join(&*self.rest)),
-            None => Some(PathBuf::from(&*self.rest)),
-        }
+        let base = match self.variable {
+            None => return Some(PathBuf::from(&*self.rest)),
+            Some(Variable::Workspace) => &places.workspace,
+            Some(Variable::Home) => places.home.as_ref()?,
+            Some(Variable::Repository) => &places.repository.as_ref()?.root,
+            Some(Variable::GitDirectory) => &places.repository.as_ref()?.git_directory,
+            Some(Variable::Scratch) => places.scratch.as_ref()?,
+        };
+        Some(base.join(&*self.rest))
     }
 }
 
@@ -64,7 +82,8 @@ impl Entry for RegistryPath {
     fn parse(text: &str) -> Result<Self, String> {
         let path = Self::literal(text);
         if path.rest.contains("${") {
-            Err("only ${workspace} and ${home} expand, and only at the start".to_owned())
+            let known = VARIABLES.map(|(spelling, _)| spelling).join(", ");
+            Err(format!("only these variables expand, and only at the start: {known}"))
         } else if path.variable.is_none() && !Path::new(text).has_root() {
             Err("a path starts with ${workspace}, ${home} or /".to_owned())
         } else if path.rest.contains('*') {
@@ -86,6 +105,23 @@ pub struct Places {
     pub private: Vec<PathBuf>,
     /// What may be read but not written: the binary, and links on the way to the host's own files.
     pub unwritable: Vec<PathBuf>,
+    /// The repository that the workspace is in.
+    pub repository: Option<Repository>,
+    /// What `${scratch}` stands for: the folder for one client's temporary files. It need not exist yet.
+    pub scratch: Option<PathBuf>,
+    /// The usual place of each toolchain that a variable has moved, with the place that it names.
+    pub moved: Vec<(PathBuf, PathBuf)>,
+}
+
+/// A git repository, as seen from one of its work trees.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Repository {
+    /// What `${repository}` stands for: the top of the work tree.
+    pub root: PathBuf,
+    /// What `${gitdir}` stands for: the git directory that all work trees share.
+    pub git_directory: PathBuf,
+    /// The directory of this work tree's `HEAD` and index, which is that one or lies in it.
+    pub own_directory: PathBuf,
 }
 
 impl Places {
@@ -94,7 +130,7 @@ impl Places {
         RegistryPath::parse(entry).map(drop)
     }
 
-    /// A registry's path with its variable expanded; none if it needs a home and there is none.
+    /// A registry's path with its variable expanded; none if there is nothing that the variable stands for.
     pub fn expand(&self, entry: &str) -> Option<PathBuf> {
         RegistryPath::literal(entry).within(self)
     }

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use entries::Command;
-pub use keys::Confine;
+use keys::{ACCEPT, CONFINE, DENY, Run, SOCKETS, Surroundings};
 pub(crate) use keys::{ALLOW, ENV, KEYS};
-use keys::{CONFINE, DENY, NETWORK, Network, Run, SOCKETS, Surroundings};
+pub use keys::{Confine, Gap};
 
+use crate::net::NETWORK;
 use crate::{FsRules, Grant, Refusal, Setting};
 
 /// Variables that choose which code a program runs, whatever the program is.
@@ -100,18 +101,32 @@ impl ProcessRules {
         interpreters.map(|(setting, entry)| (setting, &*entry.text)).collect()
     }
 
-    /// Whether programs may use the network.
-    pub fn has_network(&self) -> bool {
-        self.grant().ask(&NETWORK, ())
+    /// The refusal of a variable that programs do not inherit; none if they do.
+    pub fn refuse_inheriting(&self, name: &str) -> Option<Refusal> {
+        let wanted = format!("pass on the variable {name}");
+        self.grant().held(&ENV).require_entry(&wanted, name, |entry| entry.include(name)).err()
     }
 
-    /// How to give programs the network, if they lack it.
-    pub fn advice_on_network(&self) -> String {
-        let held = self.grant().held(&NETWORK);
-        match held.require("", |network| *network == Network::Any, |_| Network::Any) {
-            Ok(()) => String::new(),
-            Err(refusal) => refusal.advice().to_owned(),
-        }
+    /// Whether no ceiling keeps a variable from programs.
+    pub fn may_be_given(&self, name: &str) -> bool {
+        let mut lists = self.grant().held(&ENV).ceilings();
+        lists.all(|(_, list)| list.iter().any(|entry| entry.include(name)))
+    }
+
+    /// Whether a ceiling has a say on Unix sockets.
+    pub fn has_socket_ceiling(&self) -> bool {
+        self.grant().held(&SOCKETS).ceilings().next().is_some()
+    }
+
+    /// The refusal of a Unix socket that is not in `process.sockets`.
+    pub fn refuse_socket(&self, path: &Path) -> Refusal {
+        let (held, entry) = (self.grant().held(&SOCKETS), self.0.places().abbreviate(path));
+        let wanted = format!("connect to the socket {}", self.0.places().shorten(path).display());
+        let names = |socket: &entries::Socket| {
+            socket.path(self.0.places(), &|_| None).is_some_and(|root| path.starts_with(root))
+        };
+        let refusal = held.require_entry(&wanted, &entry, names).err();
+        refusal.unwrap_or_else(|| self.grant().never(&wanted, "a link leads to it"))
     }
 
     /// The sockets, and directories of sockets, that programs may connect to. `variable` reads the
@@ -131,16 +146,15 @@ impl ProcessRules {
         // A ceiling on what programs reach would mean nothing if they could go unconfined.
         let is_bounded = self.0.has_ceiling()
             || grant.held(&NETWORK).ceilings().next().is_some()
-            || grant.held(&SOCKETS).ceilings().next().is_some();
+            || self.has_socket_ceiling();
         grant.ask(&CONFINE, ()).max(if is_bounded { Confine::IfAvailable } else { Confine::Off })
     }
 
-    /// Confinement is required, and this system has a `gap` in it.
-    pub fn unconfinable(&self, gap: &str) -> Refusal {
-        let (grant, wanted) = (self.grant(), format!("run programs on this system, where {gap}"));
-        match grant.held(&CONFINE).ceilings().find(|(_, level)| **level == Confine::Required) {
-            Some((bound, _)) => grant.above_ceiling(bound, &wanted),
-            None => grant.needs(&CONFINE, &wanted, &Confine::IfAvailable),
+    /// Judges running programs on a system that has a gap in its confinement.
+    pub fn judge_gap(&self, gap: Gap) -> Result<(), Refusal> {
+        match self.confine() {
+            Confine::Required => self.grant().ask(&ACCEPT, gap),
+            Confine::IfAvailable | Confine::Off => Ok(()),
         }
     }
 }

@@ -5,11 +5,16 @@ mod command;
 use std::fmt;
 use std::path::Path;
 
+pub(crate) use command::AllowLine;
+
 use crate::grant::Addressee;
 use crate::key::{Key, Side};
 use crate::list::REST;
 use crate::value::{Value, toml_text};
 use crate::{Grant, Setting, Source};
+
+/// A longer list is named and not quoted.
+const MAX_QUOTED_ENTRIES: usize = 8;
 
 /// A request that policy does not allow.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -22,6 +27,8 @@ struct Parts {
     rule: String,
     advice: String,
     is_by_ceiling: bool,
+    /// The command that would allow it, if one would.
+    command: Option<AllowLine>,
 }
 
 impl Refusal {
@@ -38,6 +45,26 @@ impl Refusal {
     /// What would allow it. Lines of TOML, if there are any, come last.
     pub fn advice(&self) -> &str {
         &self.0.advice
+    }
+
+    /// The arguments with which `toolcell` would allow it, if a person can do so with one command.
+    pub fn allowing_arguments(&self) -> Option<&[String]> {
+        Some(&self.0.command.as_ref()?.0[1..])
+    }
+
+    /// What would allow it, in one sentence where a command does.
+    pub fn brief_advice(&self) -> String {
+        match &self.0.command {
+            Some(command) => format!("To allow it, the user runs `{command}`."),
+            None => self.0.advice.clone(),
+        }
+    }
+
+    /// The same refusal, with a clause that says more of what was wanted.
+    #[must_use]
+    pub fn qualified(mut self, clause: &str) -> Self {
+        self.0.wanted += clause;
+        self
     }
 
     /// Adds a comment below the lines that it suggests for the user's registry.
@@ -151,6 +178,10 @@ impl Grant {
 
     fn state_of(&self, layer: usize, key: &Key) -> String {
         match self.layer(layer).setting(key) {
+            Some(long) if long.entries().count() > MAX_QUOTED_ENTRIES => {
+                let whose = if layer > 0 { "a ceiling's" } else { "its" };
+                format!("that is not in {whose} {} ({})", key.name, long.source)
+            }
             Some(bound) if layer > 0 => format!("a ceiling sets {bound} ({})", bound.source),
             Some(setting) => format!("its grant is {setting} ({})", setting.source),
             None => format!("it has no {} grant", key.name),
@@ -163,7 +194,7 @@ impl Grant {
         &self,
         wanted: &str,
         obstacles: Vec<Obstacle>,
-        command: Option<String>,
+        command: Option<AllowLine>,
     ) -> Refusal {
         let (own, mut bounds): (Vec<_>, Vec<_>) =
             obstacles.into_iter().partition(|obstacle| obstacle.layer == 0);
@@ -179,17 +210,19 @@ impl Grant {
         }
         // While a ceiling refuses, advice on the tool's own grant would change nothing.
         let (named, advice) = match bounds.is_empty() {
-            true => (&own, self.own_advice(&own, command)),
+            true => (&own, self.own_advice(&own, command.as_ref())),
             false => (&bounds, self.ceiling_advice(&bounds, is_short)),
         };
         let mut rules: Vec<&str> = named.iter().filter_map(|one| one.rule.as_deref()).collect();
         rules.dedup();
-        self.refusal(wanted, rules.join(", and "), advice, !bounds.is_empty())
+        let mut refusal = self.refusal(wanted, rules.join(", and "), advice, !bounds.is_empty());
+        refusal.0.command = command.filter(|_| bounds.is_empty());
+        refusal
     }
 
     fn refusal(&self, wanted: &str, rule: String, advice: String, is_by_ceiling: bool) -> Refusal {
         let (tool, wanted) = (self.tool().to_owned(), wanted.to_owned());
-        Refusal(Box::new(Parts { tool, wanted, rule, advice, is_by_ceiling }))
+        Refusal(Box::new(Parts { tool, wanted, rule, advice, is_by_ceiling, command: None }))
     }
 
     fn source_of(&self, obstacle: &Obstacle) -> Option<&Source> {
@@ -197,7 +230,7 @@ impl Grant {
     }
 
     /// The lines for the user's file, in a table that outranks what the keys are now.
-    fn own_advice(&self, obstacles: &[Obstacle], command: Option<String>) -> String {
+    fn own_advice(&self, obstacles: &[Obstacle], command: Option<&AllowLine>) -> String {
         let Addressee { tool, profile, user_file, unbound_plugin, .. } = &self.addressee;
         let is_in_profile =
             obstacles.iter().any(|obstacle| self.addressee.set_by_profile.contains(&obstacle.key));

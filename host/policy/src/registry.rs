@@ -49,9 +49,20 @@ impl Registry {
         // Any plugin could take a tool's name, so a table that does not name the plugin is a ceiling.
         let (mut own, mut unbound) = (Layer::default(), Layer::default());
         let levels = self.levels(profile);
-        for level in &levels {
-            level.iter().flat_map(|tables| &tables.defaults).for_each(|setting| own.set(setting));
+        // A built-in profile adds nothing to a list that the user has written out in full.
+        let mut written_out: Vec<&Key> = Vec::new();
+        for (depth, level) in levels.iter().enumerate() {
+            for setting in level.iter().flat_map(|tables| &tables.defaults) {
+                own.set(setting);
+                written_out.extend((depth > 0 && !setting.has_gap()).then_some(setting.key));
+            }
             for setting in level.iter().filter_map(|tables| tables.tools.get(tool.name)).flatten() {
+                if only_adds(setting) && written_out.contains(&setting.key) {
+                    continue;
+                }
+                if !setting.source.is_built_in() && !setting.has_gap() {
+                    written_out.push(setting.key);
+                }
                 if is_bound {
                     own.set(setting);
                 } else if bounds_unbound_tool(setting) {
@@ -110,7 +121,11 @@ impl Registry {
         let of_profiles = levels[1..].iter().flatten().flat_map(|tables| {
             tables.defaults.iter().chain(tables.tools.get(tool.name).into_iter().flatten())
         });
-        let set_by_profile: Vec<&'static Key> = of_profiles.map(|setting| setting.key).collect();
+        let set_by_profile: Vec<&'static Key> =
+            of_profiles.filter(|setting| !only_adds(setting)).map(|setting| setting.key).collect();
+        let of_bash =
+            self.built_in.document.tables.tools.get(followers::BASH).into_iter().flatten();
+        let lists_paths = |setting: &&Setting| [READ.key(), WRITE.key()].contains(&setting.key);
         let of_tool =
             || levels.iter().flatten().filter_map(|tables| tables.tools.get(tool.name)).flatten();
         let written = |tables: &Tables| tables.written.get(tool.name).cloned();
@@ -127,6 +142,7 @@ impl Registry {
             profile: name,
             openings: Openings::of(own, &set_by_profile),
             set_by_profile,
+            toolchains: of_bash.filter(lists_paths).cloned().collect(),
             is_reader: of_tool().any(|setting| setting.key == READ.key()),
             is_writer: of_tool()
                 .any(|setting| setting.key == WRITE.key() && setting.entries().count() > 0),
@@ -165,12 +181,22 @@ impl Registry {
         }
     }
 
+    /// Whether audit records hold the text of commands, as `[audit]` says.
+    pub fn records_commands(&self) -> bool {
+        self.user.audit_commands.unwrap_or(true)
+    }
+
     /// From weakest to strongest: the files' own tables, then those of each profile in the lineage.
     fn levels(&self, profile: &Profile) -> Vec<Vec<&Tables>> {
         let top = self.documents().map(|file| &file.tables).collect();
         let of_profile = |name| self.profile_tables(name).map(|table| &table.tables).collect();
         std::iter::once(top).chain(profile.lineage.iter().map(|name| of_profile(name))).collect()
     }
+}
+
+/// Whether a built-in setting adds to a list, and leaves the rest of it to others.
+fn only_adds(setting: &Setting) -> bool {
+    setting.source.is_built_in() && setting.has_gap()
 }
 
 /// Whether a setting in a table that names no plugin is a bound on a custom tool. Of the keys that only

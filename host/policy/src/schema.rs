@@ -69,6 +69,9 @@ pub fn json_schema(keys: &KeySet) -> Syntax {
             "allow": { "type": "array", "items": allowance },
             "profiles": named(&profile),
             "plugins": named(&plugin),
+            "audit": closed(json!({
+                "commands": { "type": "boolean", "description": "Whether audit records hold the text of commands, with secrets masked." },
+            })),
             "history": closed(json!({
                 "max_mb": described(HistoryCount::schema(), "MiB of undo history, for all workspaces together."),
                 "max_days": described(HistoryCount::schema(), "Days for which a change can be undone."),

@@ -14,6 +14,16 @@ pub struct Source {
     pub table: Arc<str>,
 }
 
+impl Source {
+    /// What the built-in registry is called.
+    pub(crate) const BUILT_IN: &str = "the built-in registry";
+
+    /// Whether the rule is one of toolcell's defaults.
+    pub fn is_built_in(&self) -> bool {
+        &*self.file == Self::BUILT_IN
+    }
+}
+
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.table.is_empty() {

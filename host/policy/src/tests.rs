@@ -53,7 +53,7 @@ fn what_a_profile_gives_back_comes_with_what_it_always_had() {
                 [tools.bash]\nprocess.confine = 'off'";
     let registry = registry(&key_set(&[]), "", user, "");
     let git = crate::ProcessRules(rules(grant(&registry, "mine", "git")));
-    assert!(git.inherits("PATH") && git.has_network() && !git.grant().writes_files());
+    assert!(git.inherits("PATH") && git.grant().has_network() && !git.grant().writes_files());
     assert_eq!(git.sockets(|_| Some("/agent".into()), Path::to_owned), [Path::new("/agent")]);
     let ssh = grant(&registry, "mine", "ssh");
     assert!(ssh.reaches_network() && !ssh.gives(&crate::net::IDENTITIES));

@@ -50,6 +50,15 @@ pub struct Attempt {
     code: Arc<dyn Instantiate>,
     quotas: Mutex<Vec<(Quota, Arc<Allowance>)>>,
     may_run_again: AtomicBool,
+    /// What capabilities keep for the length of the attempt, one of each type.
+    companions: Mutex<Vec<Arc<dyn Companion>>>,
+}
+
+/// What a capability keeps for one attempt, and must wind up however that ends.
+pub trait Companion: Any + Send + Sync {
+    /// Runs once the guest has gone and has let go of all that it held. `has_failed` is whether the
+    /// call gave an error or an exit code other than 0.
+    fn conclude(&self, attempt: &Attempt, has_failed: bool);
 }
 
 /// An error of a capability, which keeps its kind on the way to the guest.
@@ -93,6 +102,7 @@ impl Attempt {
             shared_walks: Mutex::default(),
             quotas: Mutex::default(),
             may_run_again: true.into(),
+            companions: Mutex::default(),
             shared,
             invocation,
             code,
@@ -113,6 +123,23 @@ impl Attempt {
     /// The owner of what this call leaves behind for later calls that have the same `scope`.
     pub fn owner(&self, scope: impl Into<String>) -> Owner {
         Owner { client: self.invocation.client.clone(), scope: scope.into() }
+    }
+
+    /// The attempt's one companion of a type, which `make` makes on first need.
+    pub fn companion<C: Companion>(&self, make: impl FnOnce() -> C) -> Arc<C> {
+        let mut all = lock(&self.companions);
+        let known =
+            all.iter().find_map(|it| (it.clone() as Arc<dyn Any + Send + Sync>).downcast().ok());
+        known.unwrap_or_else(|| {
+            let new = Arc::new(make());
+            all.push(new.clone());
+            new
+        })
+    }
+
+    pub(crate) fn dismiss_companions(&self, has_failed: bool) {
+        let all = std::mem::take(&mut *lock(&self.companions));
+        all.iter().for_each(|companion| companion.conclude(self, has_failed));
     }
 
     /// Records a refusal, and makes it the guest's error.

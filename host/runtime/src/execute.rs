@@ -32,6 +32,8 @@ pub(crate) fn attempts(
         left -= 1;
         let outcome = attempt(&call, is_locked);
         // What its programs have done is done, however the call ends.
+        let succeeded = |outcome: &Outcome| outcome.content.exit_code.is_none_or(|code| code == 0);
+        call.dismiss_companions(!outcome.as_ref().is_ok_and(succeeded));
         let concluded = call.files.conclude();
         match outcome {
             Ok(mut outcome) => {
@@ -90,6 +92,9 @@ fn attempt(call: &Arc<Attempt>, is_locked: bool) -> Result<Outcome, Setback> {
     let Invocation { store, monitor, history, dry_run, .. } = &*call.invocation;
     let take_lock = || store.lock(&monitor.interrupt).map_err(|error| call.waiting_setback(error));
     store.await_whole(&monitor.interrupt).map_err(|error| call.waiting_setback(error))?;
+    if call.grant().writes_files() {
+        store.settle_commands();
+    }
     let held = is_locked.then(take_lock).transpose()?.map(HeldLock::new);
     let answer = call.run_instance(None);
     let held = held.and_then(HeldLock::take);

@@ -42,6 +42,8 @@ pub struct Invocation {
     pub history: Option<HistoryLimits>,
     /// Whether to show the changes in place of committing them.
     pub dry_run: bool,
+    /// Whether the caller can come back to the call while it runs, as a job.
+    pub can_come_back: bool,
     /// The label given to `--fallback-encoding`.
     pub fallback_encoding: Option<String>,
     /// Follows and stops the call.

@@ -11,6 +11,7 @@
 extern crate self as toolcell_runtime;
 
 mod allowance;
+mod asking;
 mod cache;
 mod os;
 pub mod types;
@@ -44,13 +45,14 @@ mod plugin;
 mod runtime;
 
 pub use allowance::{Allowance, Quota, Slot};
-pub use attempt::{Attempt, GuestError};
+pub use asking::{ANSWER_WAIT, Decision, Petition};
+pub use attempt::{Attempt, Companion, GuestError};
 pub use capability::{Capability, Setup, Unit};
 pub use failure::{Failure, LoadError, StopReason};
 pub use instance::Instance;
 pub use interfaces::Files;
 pub use invocation::{Invocation, Origin, Outcome};
-pub use monitor::{Monitor, Progress, Refused, Trail};
+pub use monitor::{Epilogue, Monitor, Progress, Refused, Trail};
 pub use os::own_binary;
 pub use outputs::{OutputPage, SavedOutputs, random_id};
 pub use plugin::{Description, Plugin};

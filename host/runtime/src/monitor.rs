@@ -1,15 +1,16 @@
 //! What the outside can see of a running call, and its one handle on it: stopping it.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use toolcell_fs::Interrupt;
 use toolcell_lease::lock;
 use toolcell_policy::{Effect, Refusal};
 
+use crate::asking::{Decision, Petition, Petitions};
 use crate::failure::StopReason;
 
 /// How much of the output so far is kept.
@@ -19,6 +20,8 @@ const MAX_LOG_BYTES: usize = 64 << 10;
 /// How many entries each list of a trail holds, and how long each is.
 const MAX_TRAIL_ENTRIES: usize = 100;
 const MAX_NOTE_BYTES: usize = 500;
+/// How many sendings may wait for a program to take them.
+const MAX_WAITING_INPUTS: usize = 64;
 
 /// A call's last word on how far it is.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -69,6 +72,22 @@ pub struct Monitor {
     progress: watch::Sender<Progress>,
     trail: Mutex<Trail>,
     logged_bytes: AtomicUsize,
+    /// Changes whenever there is new output.
+    news: watch::Sender<()>,
+    input: Mutex<Option<mpsc::Sender<Vec<u8>>>>,
+    petitions: Petitions,
+    epilogue: Mutex<Epilogue>,
+}
+
+/// What the host itself has to report of a call, however that ends.
+#[derive(Debug, Default)]
+pub struct Epilogue {
+    /// Sentences for the end of the answer.
+    pub notes: Vec<String>,
+    /// The paths that its programs changed.
+    pub changed: Vec<String>,
+    /// The programs that it started, each with its arguments.
+    pub commands: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -117,6 +136,59 @@ impl Monitor {
         }
     }
 
+    /// Completes once the output that has not been taken yet passes a test.
+    pub async fn output_passes(&self, test: impl Fn(&str) -> bool) {
+        let mut news = self.news.subscribe();
+        while !test(&lock(&self.emitted).text) && news.changed().await.is_ok() {}
+    }
+
+    /// From now on, what the caller sends to the call arrives here. An empty sending is the end of input.
+    pub fn open_input(&self) -> mpsc::Receiver<Vec<u8>> {
+        let (sender, receiver) = mpsc::channel(MAX_WAITING_INPUTS);
+        *lock(&self.input) = Some(sender);
+        self.news.send_replace(());
+        receiver
+    }
+
+    /// Where to send input, once a program of the call takes any.
+    pub async fn input(&self) -> mpsc::Sender<Vec<u8>> {
+        let mut news = self.news.subscribe();
+        loop {
+            if let Some(sender) = lock(&self.input).clone() {
+                return sender;
+            }
+            // The sender lives as long as the monitor.
+            let _ = news.changed().await;
+        }
+    }
+
+    /// Asks the person behind the caller whether to allow what policy has refused. The wait ends with
+    /// the call, or when `ended` completes.
+    pub async fn petition(&self, refusal: Refusal, ended: impl Future<Output = ()>) -> Decision {
+        let either = async {
+            tokio::select! {
+                () = ended => {}
+                _ = self.stopped() => {}
+            }
+        };
+        self.petitions.put(refusal, either).await
+    }
+
+    /// Gives each petition. While nobody holds such a receiver, petitions go unasked.
+    pub fn petitions(&self) -> watch::Receiver<Option<Arc<Petition>>> {
+        self.petitions.listen()
+    }
+
+    /// Adds to the host's own report of the call.
+    pub fn append(&self, more: impl FnOnce(&mut Epilogue)) {
+        more(&mut lock(&self.epilogue));
+    }
+
+    /// The host's own report of the call.
+    pub fn take_epilogue(&self) -> Epilogue {
+        std::mem::take(&mut lock(&self.epilogue))
+    }
+
     /// Follows the call's progress reports.
     pub fn watch_progress(&self) -> watch::Receiver<Progress> {
         self.progress.subscribe()
@@ -161,6 +233,8 @@ impl Monitor {
             emitted.text.drain(..dropped);
             emitted.lost += dropped;
         }
+        drop(emitted);
+        self.news.send_replace(());
     }
 
     pub(crate) fn report(&self, progress: Progress) {
@@ -181,9 +255,13 @@ impl Monitor {
     /// A plugin's text, with secrets masked and cut short.
     pub fn note(&self, text: &str) -> String {
         let longest = self.secrets.iter().map(String::len).max().unwrap_or(0);
-        let text = text[..text.floor_char_boundary(MAX_NOTE_BYTES + longest)].to_owned();
-        let mut text = self.secrets.iter().fold(text, |text, secret| text.replace(secret, "***"));
+        let mut text = self.mask(&text[..text.floor_char_boundary(MAX_NOTE_BYTES + longest)]);
         text.truncate(text.floor_char_boundary(MAX_NOTE_BYTES));
         text
+    }
+
+    /// A text with the values of the call's secret arguments masked.
+    pub fn mask(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
     }
 }

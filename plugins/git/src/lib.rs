@@ -3,10 +3,11 @@
 
 mod arguments;
 mod command_line;
+mod hiding;
 mod restore;
 
 use toolcell_sdk::prelude::*;
-use toolcell_sdk::process::{Child, Command};
+use toolcell_sdk::process::{Child, Command, Exit};
 use toolcell_sdk::transcript::Transcript;
 
 use self::arguments::{Git, Operation};
@@ -20,7 +21,7 @@ const SETTINGS: [(&str, &str); 2] = [
 
 fn git(args: Git) -> Result<Output> {
     args.check()?;
-    let (directory, arguments) = (args.cwd.as_deref(), command_line::of(&args)?);
+    let (directory, mut arguments) = (args.cwd.as_deref(), command_line::of(&args)?);
     if let (Operation::Push, (Some(remote), _)) = (args.operation, args.destination()) {
         check_remote(remote, directory)?;
     }
@@ -32,20 +33,35 @@ fn git(args: Git) -> Result<Output> {
         Operation::Commit | Operation::Push => Transcript::unnarrowed(),
         _ => Transcript::verbatim(),
     };
-    let exit = start(arguments, directory)?.follow(&mut transcript)?;
+    let hidden = hiding::hide(&args, &mut arguments)?;
+    let child = start(arguments, directory)?;
+    let exit = match args.operation {
+        Operation::Status => show_status(&args, &child, &mut transcript)?,
+        _ => child.follow(&mut transcript)?,
+    };
     let mut notes = Vec::new();
+    if !hidden.is_empty() {
+        let named = hidden[..hidden.len().min(5)].join(", ");
+        notes.push(format!("{} denied file(s) left out: {named}", hidden.len()));
+    }
     // These say nothing when they succeed, and the caller's next question is what has changed.
     if exit.code == 0
         && matches!(args.operation, Operation::Stage | Operation::Unstage | Operation::Restore)
     {
         let status = start(command_line::STATUS.map(str::to_owned).into(), directory)
-            .and_then(|child| child.follow(&mut transcript));
+            .and_then(|child| show_status(&args, &child, &mut transcript));
         // The change has been made, so the call must not look as if it had failed.
         if let Err(error) = status {
             notes.push(format!("done, but the status cannot be shown. {}", error.message()));
         }
     }
     Ok(exit.answer(transcript, &notes))
+}
+
+fn show_status(args: &Git, child: &Child, transcript: &mut Transcript) -> Result<Exit> {
+    let status = child.capture()?;
+    transcript.push(&hiding::visible_status(args, &status.stdout));
+    Ok(status.exit)
 }
 
 fn start(arguments: Vec<String>, directory: Option<&str>) -> Result<Child> {

@@ -8,12 +8,13 @@ use toolcell_sdk::prelude::*;
 use toolcell_sdk::process::{self, Session};
 use toolcell_sdk::transcript::{Narrowing, Transcript};
 
-use self::shell::Shell;
+use self::shell::{Input, Shell};
+use crate::typing::Typing;
 
 /// Calls that are sent together take turns, but none waits out a long command.
 const TURN_MS: u64 = 2000;
 
-/// Run a bash command. The session keeps its directory and variables. There is no input or terminal; scratch files go in $TMPDIR.
+/// Run a bash command. The session keeps its directory and variables. Scratch files go in $TMPDIR.
 #[derive(Deserialize, JsonSchema)]
 pub struct Bash {
     command: String,
@@ -24,9 +25,8 @@ pub struct Bash {
     /// Then end the session and what it left running; `command` may be empty
     #[serde(default)]
     disconnect: bool,
-    /// Return a job_id at once
-    #[serde(default)]
-    background: bool,
+    #[serde(flatten)]
+    typing: Typing,
     #[serde(flatten)]
     narrowing: Narrowing,
 }
@@ -52,13 +52,21 @@ pub fn bash(args: Bash) -> Result<Output> {
     }
 
     let mut notes = Vec::new();
-    // A job would hold the session for as long as it runs, so it gets a copy.
-    let session = if args.background { None } else { Session::open(name, TURN_MS)? };
+    // A job would hold the session for as long as it runs, and a shell cannot change its terminal.
+    let needs_copy = args.typing.stays_open();
+    let input = match args.typing.input() {
+        _ if args.typing.tty => Input::Terminal,
+        _ if needs_copy => Input::Pipe,
+        Some(text) if text.contains('\0') => bail!("`input` cannot hold a NUL character"),
+        Some(text) => Input::Text(text),
+        None => Input::Empty,
+    };
+    let session = if needs_copy { None } else { Session::open(name, TURN_MS)? };
     let mut shell = match session.as_ref().map(Session::resume).transpose()?.flatten() {
         Some(child) => Shell::resumed(child),
         None => {
             let state = Session::memo(name)?;
-            if session.is_none() && !args.background {
+            if session.is_none() && !needs_copy {
                 notes.push(format!(
                     "the session `{name}` is busy, so this ran in a copy of it, which is not kept"
                 ));
@@ -67,14 +75,15 @@ pub fn bash(args: Bash) -> Result<Output> {
                     "this is a new shell, with the last one's directory and variables".to_owned(),
                 );
             }
-            let mut shell = Shell::start()?;
+            let mut shell =
+                Shell::start(args.typing.console(false).filter(|_| needs_copy).as_ref())?;
             if let Some(state) = state {
                 shell.restore(&state, directory.is_some())?;
             }
             shell
         }
     };
-    let (exit, state) = shell.run(command, directory.as_deref(), &mut transcript)?;
+    let (exit, state) = shell.run(command, directory.as_deref(), &input, &mut transcript)?;
     match (session, state) {
         (Some(session), Some(state)) if !args.disconnect => session.keep(shell.child, &state)?,
         _ if args.disconnect => drop(Session::end(name)?),

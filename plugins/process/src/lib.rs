@@ -5,6 +5,7 @@ mod bash;
 mod procexec;
 mod run_script;
 mod scripts;
+mod typing;
 
 use toolcell_sdk::prelude::*;
 
@@ -13,11 +14,17 @@ fn runs_programs(tool: Tool) -> Tool {
 }
 
 plugin![
-    runs_programs(Tool::new("bash", bash::bash).alias("cmd", "command").alias("workdir", "cwd")),
+    runs_programs(
+        Tool::new("bash", bash::bash)
+            .alias("cmd", "command")
+            .alias("workdir", "cwd")
+            .alias("stdin", "input")
+    ),
     runs_programs(
         Tool::new("procexec", procexec::procexec)
             .alias("program", "command")
             .alias("workdir", "cwd")
+            .alias("stdin", "input")
     ),
     runs_programs(Tool::new("run_script", run_script::run_script).alias("script", "name")),
 ];

@@ -5,7 +5,9 @@ use toolcell_sdk::process::Command;
 use toolcell_sdk::serde_json::{Map, Value};
 use toolcell_sdk::transcript::{Narrowing, Transcript};
 
-/// Run one program with no shell and no input. What it leaves running is ended.
+use crate::typing::Typing;
+
+/// Run one program with no shell. What it leaves running is ended.
 #[derive(Deserialize, JsonSchema)]
 pub struct Procexec {
     /// A name on PATH, or a path
@@ -18,6 +20,8 @@ pub struct Procexec {
     /// Variables to set, as {"NAME": "value"}
     #[serde(default)]
     env: Map<String, Value>,
+    #[serde(flatten)]
+    typing: Typing,
     #[serde(flatten)]
     narrowing: Narrowing,
 }
@@ -34,6 +38,6 @@ pub fn procexec(args: Procexec) -> Result<Output> {
             Value::Array(_) | Value::Object(_) => bail!("`env.{name}` must be text, not {value}"),
         };
     }
-    let exit = command.spawn()?.follow(&mut transcript)?;
+    let exit = command.spawn_with(args.typing.console(true).as_ref())?.follow(&mut transcript)?;
     Ok(exit.answer(transcript, &[]))
 }

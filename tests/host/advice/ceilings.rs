@@ -83,7 +83,7 @@ fn every_ceiling_in_the_way_is_named_at_once() {
 #[test]
 fn a_ceiling_on_hosts_programs_limits_or_tools_is_named() {
     let (sandbox, port) = (Sandbox::with_probe(""), web_server());
-    sandbox.registry("[tools.httpreq]\nnet.http = ['127.0.0.1']");
+    sandbox.registry("[[allow]]\nhost = '127.0.0.1'");
     let ceiling =
         |lines: &str| sandbox.write(".toolcell/registry.toml", format!("version = 1\n{lines}"));
     let url = format!("http://127.0.0.1:{port}/");

@@ -99,8 +99,12 @@ impl Client {
             let file = append_private(&path).and_then(|file| file.lock().map(|()| file));
             *presence = Some(file.map_err(|error| Error::io(path.display(), error))?);
         }
+        Ok(self.author())
+    }
+
+    pub(crate) fn author(&self) -> Author {
         let is_token = matches!(self.kind, ClientKind::Token(_));
-        Ok(Author { name: self.name(), instance: self.instance.clone(), is_token })
+        Author { name: self.name(), instance: self.instance.clone(), is_token }
     }
 
     /// Whether a record of this author and time is this client's to undo without naming the author.

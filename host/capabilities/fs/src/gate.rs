@@ -127,16 +127,17 @@ impl Transaction {
         self.admit_write(&self.staged(), &self.parse(path)?, LastLink::Follow)
     }
 
-    /// The path that a plugin means by this text. A leading `~` is the home directory, unless the
-    /// workspace has something under that very path.
+    /// The path that a plugin means by this text. A leading `~` is the home directory and a leading
+    /// `$TMPDIR` the scratch folder, unless the workspace has something under that very path.
     pub(crate) fn parse(&self, text: &str) -> Result<PathBuf> {
-        let (path, Places { workspace, home, .. }) = (parse(text)?, &**self.rules.places());
-        match (path.strip_prefix("~"), home) {
-            (Ok(rest), Some(home)) if workspace.join(&path).symlink_metadata().is_err() => {
-                Ok(home.join(rest))
-            }
-            _ => Ok(path),
-        }
+        let (path, Places { workspace, home, scratch, .. }) =
+            (parse(text)?, &**self.rules.places());
+        let bases =
+            [("~", home), ("$TMPDIR", scratch), ("${TMPDIR}", scratch), ("${scratch}", scratch)];
+        let expanded = bases.into_iter().find_map(|(spelling, base)| {
+            Some(base.as_ref()?.join(path.strip_prefix(spelling).ok()?))
+        });
+        Ok(expanded.filter(|_| workspace.join(&path).symlink_metadata().is_err()).unwrap_or(path))
     }
 
     pub(crate) fn admit_read(

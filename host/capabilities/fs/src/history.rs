@@ -63,6 +63,15 @@ impl Transaction {
         check_only_replays(&current)?;
         check_order(ledger, change, direction, &current.marks)?;
         let stored = StoredRecord::open(&self.store.record_path(id))?;
+        if let Some(command) = &stored.record.reversed_by
+            && direction == Direction::Undo
+            && !force
+        {
+            return Ok(Replayed::Blocked(format!(
+                "git's HEAD moved during change {id}, so putting back only its files would leave them \
+                 at odds with git; `{command}` reverses it"
+            )));
+        }
         let mut replay = Replay::new(self, current.clone(), &stored, id, direction, force);
         if let Some(blocked) = replay.run()? {
             return Ok(Replayed::Blocked(blocked));

@@ -16,6 +16,7 @@ mod names;
 mod os;
 mod own;
 mod record;
+mod recorder;
 mod spool;
 mod store;
 mod transaction;
@@ -28,11 +29,13 @@ pub use error::{Error, Interrupt, Result};
 pub use gate::{ReadablePath, WritablePath, is_temporary, links_on_the_way, real_path, rules};
 pub use history::{Change, Direction, Replayed, Standing};
 pub use names::{parse_name, spell_name};
-pub use os::{change_mark, create_private_directories, is_open_to_others, keep_owner};
+pub use os::{change_mark, create_private_directories, has_writer, is_open_to_others, keep_owner};
 pub use own::{append_private, replace_private};
+pub use recorder::{Recorder, Summary};
 pub use spool::OpenFile;
 pub use store::{ChangeStore, CommitLock};
 pub use transaction::{Editorconfig, Entry, Transaction, Writer};
+pub use walk::git::{Ignored, facts as git};
 pub use walk::{Batch, Skipped, Walk, WalkedFile};
 
 /// Locks a mutex whose data stays valid even if a holder panics.

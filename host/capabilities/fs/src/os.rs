@@ -6,6 +6,7 @@ use std::io;
 use std::path::Path;
 
 use cap_std::fs::Dir;
+pub use commit::has_writer;
 pub(crate) use commit::*;
 pub(crate) use imp::*;
 pub use imp::{change_mark, create_private_directories, is_open_to_others, keep_owner};
@@ -77,6 +78,11 @@ mod imp {
 
     pub fn create_private_at_path(options: &mut std::fs::OpenOptions) {
         std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
+    }
+
+    /// Whether every user may make entries in a directory.
+    pub fn is_shared_directory(path: &Path) -> bool {
+        path.metadata().is_ok_and(|found| found.permissions().mode() & 0o1002 == 0o1002)
     }
 
     /// Whether any user but the owner may open a file.
@@ -176,6 +182,10 @@ mod imp {
     pub fn create_private(_options: &mut OpenOptions) {}
 
     pub fn create_private_at_path(_options: &mut std::fs::OpenOptions) {}
+
+    pub fn is_shared_directory(_path: &Path) -> bool {
+        false
+    }
 
     /// Whether any user but the owner may open a file. Its ACL is that of the user's profile.
     pub fn is_open_to_others(_file: &std::fs::Metadata) -> bool {

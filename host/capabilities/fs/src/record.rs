@@ -39,6 +39,12 @@ pub(crate) struct Record {
     pub steps: Vec<Step>,
     #[serde(flatten)]
     pub marks: Marks,
+    /// Whether programs made it between calls. An undo passes over it unless it is named.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub background: bool,
+    /// If git's `HEAD` moved meanwhile, the git command that reverses it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reversed_by: Option<String>,
 }
 
 /// What a commit does to earlier changes of the history.

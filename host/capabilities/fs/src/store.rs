@@ -10,6 +10,8 @@
 //! journal/moved-TIME            the same, because its workspace had moved
 //! journal/*-TIME.old/PATH       the old contents that such a record holds, as plain files
 //! journal/notices/TIME          what recovery could not do, until a call has told its client
+//! commands/KEY/NAME.log         what a running command has changed so far; see `recorder`
+//! commands/KEY/NAME.old         the old contents of those files
 //! clients/INSTANCE              locked for as long as a client that has made changes runs
 //! history/KEY/ID                a committed record; KEY is a digest of the workspace and session
 //! history/KEY/ID.redo/SHA256    contents that undoing ID took away
@@ -21,6 +23,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, Weak};
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
@@ -28,7 +31,7 @@ use toolcell_policy::HistoryLimits;
 
 use crate::commit::{Unfinished, WRITING, sync_file};
 use crate::record::{Record, RecordWriter};
-use crate::{Error, Interrupt, Result, append_private, commit, os};
+use crate::{Error, Interrupt, Recorder, Result, append_private, commit, os};
 
 /// Pruning lists the whole history, so it waits until this share of the limit has been added.
 const PRUNE_SHARE: u64 = 16;
@@ -46,6 +49,8 @@ pub struct ChangeStore {
     last_id: AtomicU64,
     unpruned_bytes: AtomicU64,
     has_reclaimed: AtomicBool,
+    /// The recorders of what this process's programs do between calls.
+    pub(crate) in_background: Mutex<Vec<Weak<Recorder>>>,
 }
 
 /// The right to commit. Other calls and other servers wait while it is held.
@@ -74,6 +79,7 @@ impl ChangeStore {
             // The first change prunes.
             unpruned_bytes: AtomicU64::new(UNKNOWN_BYTES),
             has_reclaimed: AtomicBool::new(false),
+            in_background: Mutex::default(),
         }
     }
 
@@ -126,6 +132,15 @@ impl ChangeStore {
         interrupt.check()?;
         lock.files.append(&mut lock_journal(&self.journal_directory(), interrupt)?.files);
         Ok(lock)
+    }
+
+    /// Waits for the right to add to the history, which is enough for what changes no file.
+    pub(crate) fn lock_history(&self) -> Result<CommitLock> {
+        lock_journal(&self.journal_directory(), &Interrupt::default())
+    }
+
+    pub(crate) fn commands_directory(&self) -> PathBuf {
+        self.state.join("commands").join(self.history.file_name().unwrap_or_default())
     }
 
     pub(crate) fn journal_directory(&self) -> PathBuf {

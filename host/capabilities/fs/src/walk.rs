@@ -4,7 +4,7 @@
 //! walk read, filter and match in parallel.
 
 mod environments;
-mod git;
+pub(crate) mod git;
 mod globs;
 mod ignores;
 mod needles;

@@ -8,6 +8,7 @@ mod wasi;
 
 use std::sync::Arc;
 
+use toolcell_lease::{ClientId, Lease, Leases};
 use toolcell_policy::Effect;
 use toolcell_policy::keys::{self, Key};
 use toolcell_runtime::types::Error;
@@ -16,8 +17,8 @@ use wasmtime::Result;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi_http::WasiHttpHooks;
 
-use crate::Gate;
 use crate::ssh::Pool;
+use crate::{Gate, Listeners};
 
 /// Each holds buffers in the host.
 const OPEN: Quota = Quota { most: 64, what: "connections and transfers" };
@@ -25,6 +26,14 @@ const OPEN: Quota = Quota { most: 64, what: "connections and transfers" };
 /// The capability to use HTTP, TCP and SSH.
 pub struct Network {
     ssh: Pool,
+    listeners: Arc<Leases<Listeners>>,
+}
+
+impl Network {
+    /// The sockets on which a client's programs listen.
+    pub fn listeners(&self, client: &ClientId) -> Arc<Lease<Listeners>> {
+        self.listeners.only(client.into(), Listeners::default)
+    }
 }
 
 impl Capability for Network {
@@ -33,13 +42,19 @@ impl Capability for Network {
     type Gate<'a> = Gate;
 
     fn new(setup: &Setup<'_>) -> Self {
-        Self { ssh: Pool::new(setup.config_directory.join("connections.json"), setup.leases) }
+        let ssh = Pool::new(setup.config_directory.join("connections.json"), setup.leases);
+        Self { ssh, listeners: setup.leases.table() }
     }
 
     fn gate(&self, attempt: &Attempt) -> Gate {
         let (rules, monitor) = (&attempt.invocation.rules, attempt.invocation.monitor.clone());
         let reached = move |endpoint: &str| monitor.reached(endpoint);
-        Gate::new(rules.grant().clone(), rules.places().clone(), attempt.deadline, reached)
+        let mut gate =
+            Gate::new(rules.grant().clone(), rules.places().clone(), attempt.deadline, reached);
+        // A stranger's plugin, or a tool that is held to a few hosts, gets no more than its rules name.
+        let is_general = !attempt.invocation.origin.is_custom && rules.grant().reaches_any_host();
+        gate.listeners = is_general.then(|| self.listeners(&attempt.invocation.client));
+        gate
     }
 
     fn link(linker: &mut Linker<Instance>) -> Result<()> {

@@ -77,7 +77,9 @@ async fn attempt(proxy: Option<&Proxy>, target: SocketAddr) -> io::Result<(TcpSt
         if proxy.is_socks {
             socks(&mut stream, target, login).await?;
         } else {
-            tunnel(&mut stream, target, login).await?;
+            let login =
+                login.map(|(user, password)| BASE64_STANDARD.encode(format!("{user}:{password}")));
+            tunnel(&mut stream, &target.to_string(), login).await?;
         }
     }
     Ok((stream, target))
@@ -91,12 +93,12 @@ pub(crate) fn expand(template: &Template) -> io::Result<String> {
         .into_owned())
 }
 
-async fn tunnel(
+/// Has an HTTP proxy connect to `target`. `login` is in base64.
+pub(crate) async fn tunnel(
     stream: &mut TcpStream,
-    target: SocketAddr,
-    login: Option<(String, String)>,
+    target: &str,
+    login: Option<String>,
 ) -> io::Result<()> {
-    let login = login.map(|(user, password)| BASE64_STANDARD.encode(format!("{user}:{password}")));
     let login =
         login.map(|login| format!("Proxy-Authorization: Basic {login}\r\n")).unwrap_or_default();
     stream
@@ -121,7 +123,7 @@ async fn tunnel(
 }
 
 /// RFC 1928 and RFC 1929.
-async fn socks(
+pub(crate) async fn socks(
     stream: &mut TcpStream,
     target: SocketAddr,
     login: Option<(String, String)>,

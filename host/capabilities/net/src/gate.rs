@@ -4,14 +4,15 @@
 mod tests;
 
 use std::io;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use toolcell_lease::Lease;
 use toolcell_policy::net::{Endpoint, Host, is_fake_ip};
 use toolcell_policy::{Grant, Places, Refusal};
 
-use crate::{Error, Result, leaks};
+use crate::{Error, Listener, Listeners, Result, leaks};
 
 /// How many of a name's addresses are tried.
 pub(crate) const MAX_ATTEMPTS: usize = 8;
@@ -31,6 +32,8 @@ pub struct Gate {
     pub(crate) places: Arc<Places>,
     deadline: Instant,
     pub(crate) reached: Arc<dyn Fn(&str) + Send + Sync>,
+    /// The ports of the client's own programs, if the tool may use them without a rule.
+    pub(crate) listeners: Option<Arc<Lease<Listeners>>>,
 }
 
 /// An endpoint with those of its addresses that policy allows. Only the gate makes one.
@@ -76,7 +79,23 @@ impl Gate {
         deadline: Instant,
         reached: impl Fn(&str) + Send + Sync + 'static,
     ) -> Self {
-        Self { grant, places, deadline, reached: Arc::new(reached) }
+        Self { grant, places, deadline, reached: Arc::new(reached), listeners: None }
+    }
+
+    /// Passes a loopback port on which one of the client's own programs listens, unless a ceiling objects.
+    pub(crate) fn admit_own(&self, endpoint: &Endpoint) -> Option<AllowedEndpoint> {
+        let mut addresses = match &endpoint.host {
+            Host::Address(address) if address.is_loopback() => vec![*address],
+            Host::Name(name) if name == "localhost" => {
+                vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
+            }
+            _ => return None,
+        };
+        let listeners = self.listeners.as_ref()?;
+        addresses.retain(|&address| listeners.at((address, endpoint.port).into()) == Listener::Own);
+        let grant = self.grant.also_reaching(endpoint.protocol, &endpoint.to_string());
+        addresses.retain(|&address| grant.judge_address(endpoint, address).is_ok());
+        (!addresses.is_empty()).then(|| AllowedEndpoint { endpoint: endpoint.clone(), addresses })
     }
 
     pub(crate) async fn admit(&self, endpoint: &Endpoint) -> Result<AllowedEndpoint> {

@@ -5,7 +5,7 @@ mod client;
 mod coding;
 mod cookies;
 mod mask;
-mod proxy;
+pub(crate) mod proxy;
 mod response;
 
 use base64::prelude::{BASE64_STANDARD, Engine};

@@ -24,6 +24,7 @@ use std::time::{Duration, Instant};
 
 use claim::Claim;
 pub use command::{Chunk, Command, Ending};
+pub use config::first_hop;
 use link::Link;
 use route::Route;
 use russh::Channel;

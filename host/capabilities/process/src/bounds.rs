@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use toolcell_fs::real_path;
-use toolcell_policy::{Access, Confine, ProcessRules};
+use toolcell_policy::{Access, Confine, ProcessRules, Refusal};
 
-use crate::{Support, program};
+use crate::{Support, program, settings};
 
 /// What every program may read.
 const SYSTEM: &[&str] = &[
@@ -25,13 +25,25 @@ const SYSTEM: &[&str] = &[
     "/gnu/store",
     "/snap",
     "/home/linuxbrew/.linuxbrew",
+    "/var/lib/dpkg",
+    "/var/lib/apt/lists",
+    "/var/lib/rpm",
+    "/var/cache/fontconfig",
+    "/var/cache/man",
     // Often a link into /run.
     "/etc/resolv.conf",
 ];
 
-/// What every program may write. `/dev/tty` never opens, as there is no terminal.
-const DEVICES: &[&str] =
+/// What every program may open for writing.
+pub(crate) const DEVICES: &[&str] =
     &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+
+/// Where every user keeps temporary files.
+pub(crate) const TEMPORARY: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
+
+/// The folders in the home directory that are made only for a user who has this program.
+const HOMES_OF: &[(&str, &str)] =
+    &[("go", "go"), (".m2", "java"), (".gradle", "java"), (".cargo", "cargo"), (".bun", "bun")];
 
 /// Variables that move a directory out of the home directory. What is granted in its usual place is
 /// granted in the place that they name.
@@ -41,38 +53,55 @@ const MOVED: &[(&str, &str)] = &[
     ("PYENV_ROOT", ".pyenv"),
     ("NVM_DIR", ".nvm"),
     ("GOPATH", "go"),
+    ("GRADLE_USER_HOME", ".gradle"),
+    ("GOCACHE", ".cache/go-build"),
+    ("GOMODCACHE", "go/pkg/mod"),
+    ("UV_CACHE_DIR", ".cache/uv"),
+    ("PIP_CACHE_DIR", ".cache/pip"),
+    ("PRE_COMMIT_HOME", ".cache/pre-commit"),
+    ("npm_config_cache", ".npm"),
+    ("NPM_CONFIG_CACHE", ".npm"),
     ("XDG_CACHE_HOME", ".cache"),
     ("XDG_CONFIG_HOME", ".config"),
     ("XDG_DATA_HOME", ".local/share"),
 ];
 
 /// A file or a tree, less some of what is below it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Region {
     pub root: PathBuf,
     pub holes: Vec<PathBuf>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Bounds {
     pub read: Vec<Region>,
     pub write: Vec<Region>,
     /// Directories to make if they are missing, since a program could not.
     pub wanted: Vec<PathBuf>,
-    pub has_network: bool,
+    /// The user's settings for package managers. Only a broker can serve them without their tokens.
+    pub settings: Vec<PathBuf>,
+    pub network: Network,
     pub sockets: Vec<PathBuf>,
-    pub is_required: bool,
+}
+
+/// How much of the network a program has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Network {
+    None,
+    Listed,
+    Open,
 }
 
 impl Region {
     /// None if the root itself is in a hole.
-    fn new(root: PathBuf, holes: &[PathBuf]) -> Option<Self> {
+    pub fn new(root: PathBuf, holes: &[PathBuf]) -> Option<Self> {
         let is_open = !holes.iter().any(|hole| root.starts_with(hole));
         let holes = holes.iter().filter(|hole| hole.starts_with(&root)).cloned().collect();
         is_open.then_some(Self { root, holes })
     }
 
-    fn covers(&self, path: &Path) -> bool {
+    pub fn covers(&self, path: &Path) -> bool {
         path.starts_with(&self.root) && !self.holes.iter().any(|hole| path.starts_with(hole))
     }
 }
@@ -80,8 +109,7 @@ impl Region {
 impl Bounds {
     /// None if programs are not to be confined.
     pub fn of(rules: &ProcessRules) -> Option<Self> {
-        let confine = rules.confine();
-        if confine == Confine::Off {
+        if rules.confine() == Confine::Off {
             return None;
         }
         let places = rules.0.places();
@@ -110,87 +138,85 @@ impl Bounds {
             .cloned()
             .chain(on_path.filter(is_exposed))
             .collect();
-        let roots = roots.into_iter().chain(DEVICES.iter().map(PathBuf::from));
+        let roots = roots.into_iter().chain(places.scratch.clone());
         let write: Vec<_> = roots.filter_map(|root| Region::new(root, &holes)).collect();
 
         let directories = named.iter().filter(|(_, is_directory)| *is_directory);
         let mut wanted = with_moved(rules, directories.map(|(path, _)| real_path(path)).collect());
-        wanted.retain(|path| write.iter().any(|region| region.root == *path));
+        wanted.retain(|path| {
+            write.iter().any(|region| region.root == *path) && is_of_use(rules, path)
+        });
 
         let variable = |name: &str| std::env::var_os(name).map(PathBuf::from);
         // As with files, a link in the workspace cannot widen the grant.
         let resolve = |path: &Path| {
             if path.starts_with(&places.workspace) { path.to_owned() } else { real_path(path) }
         };
-        let (has_network, sockets) = (rules.has_network(), rules.sockets(variable, resolve));
+        let network = match (rules.grant().has_open_network(), rules.grant().has_network()) {
+            (true, _) => Network::Open,
+            (false, true) => Network::Listed,
+            (false, false) => Network::None,
+        };
+        let mut settings = settings::files(places.home.as_deref(), |paths| moved(rules, paths));
+        settings.retain(|file| rules.0.is_within_ceilings(Access::Read, file));
         Some(Self {
             read,
             write,
             wanted,
-            has_network,
-            sockets,
-            is_required: confine == Confine::Required,
+            settings,
+            network,
+            sockets: rules.sockets(variable, resolve),
         })
     }
 
-    /// If confinement is required, a part of these bounds that this system cannot enforce.
-    pub fn intolerable_gap(&self) -> Option<&'static str> {
-        let gaps = self.is_required.then(|| Support::probe().breaches(!self.sockets.is_empty()))?;
-        gaps.first().copied()
-    }
-
-    /// Why a program cannot read this resolved path, if it cannot.
-    pub fn why_unreadable(&self, rules: &ProcessRules, path: &Path) -> Option<String> {
-        if !Support::probe().confines_files()
-            || self.read.iter().chain(&self.write).any(|region| region.covers(path))
-        {
-            return None;
+    /// Adds a file or a tree that no list names, unless a ceiling leaves it out.
+    pub fn add(&mut self, rules: &ProcessRules, access: Access, root: PathBuf) {
+        let regions = if access == Access::Read { &mut self.read } else { &mut self.write };
+        if rules.0.is_within_ceilings(access, &root) {
+            regions.extend(Region::new(root, &rules.0.places().private));
         }
-        Some(advice(rules, path, "reach", Access::Read))
     }
 
-    /// Why a program cannot make or change this resolved path, if it cannot.
-    pub fn why_unwritable(&self, rules: &ProcessRules, path: &Path) -> Option<String> {
-        let Some(region) = self.write.iter().find(|region| region.covers(path)) else {
-            // A directory on PATH is writable only when it is named whole.
-            let mut holes = self.write.iter().flat_map(|region| &region.holes);
-            let hole = holes.find(|hole| path.starts_with(hole)).map(PathBuf::as_path);
-            return Some(advice(rules, hole.unwrap_or(path), "write", Access::Write));
-        };
-        let directory = path.ancestors().skip(1).find(|directory| directory.exists())?;
-        let hole = region.holes.iter().find(|hole| hole.starts_with(directory))?;
-        Some(format!(
-            "nothing can be made or removed directly in {}, because {} is below it and must stay unwritable. \
-             Move that out of the tool's fs.write.",
-            directory.display(),
-            hole.display(),
-        ))
+    /// Whether one of the regions has a resolved path.
+    pub fn reaches(&self, access: Access, path: &Path) -> bool {
+        let read = if access == Access::Read { &self.read[..] } else { &[] };
+        self.write.iter().chain(read).any(|region| region.covers(path))
+    }
+
+    /// The refusal of a resolved path that no region has.
+    pub fn refuse(&self, rules: &ProcessRules, access: Access, path: &Path) -> Refusal {
+        // A directory on PATH is writable only when it is named whole.
+        let mut holes = self.write.iter().flat_map(|region| &region.holes);
+        let hole = holes.find(|hole| access == Access::Write && path.starts_with(hole));
+        rules.0.refuse_to_programs(access, hole.map_or(path, PathBuf::as_path))
+    }
+
+    /// The refusal of a resolved path that the system keeps from programs, if it does.
+    pub fn obstacle(&self, rules: &ProcessRules, access: Access, path: &Path) -> Option<Refusal> {
+        let is_kept = Support::probe().confines_files() && !self.reaches(access, path);
+        is_kept.then(|| self.refuse(rules, access, path))
     }
 }
 
-fn advice(rules: &ProcessRules, path: &Path, verb: &str, access: Access) -> String {
-    let (places, tool, shown) = (rules.0.places(), rules.grant().tool(), path.display());
-    if places.private.iter().chain(&places.unwritable).any(|own| path.starts_with(own)) {
-        return format!(
-            "{shown} is one of toolcell's own files, which no grant lets a program {verb}."
-        );
-    }
-    let temporary = if path.parent() == Some(Path::new("/tmp")) {
-        " For scratch files, use $TMPDIR."
-    } else {
-        ""
-    };
-    let advice = rules.0.advice_for_programs(access, path);
-    format!("programs of `{tool}` may not {verb} {shown}.{temporary} {advice}")
+/// Whether a missing directory is worth making: not in the home of a toolchain that is not installed.
+fn is_of_use(rules: &ProcessRules, directory: &Path) -> bool {
+    let Some(home) = &rules.0.places().home else { return true };
+    let owner = HOMES_OF.iter().find(|(folder, _)| directory.starts_with(home.join(folder)));
+    owner.is_none_or(|(folder, name)| {
+        home.join(folder).exists() || program::find(name, home).is_some()
+    })
 }
 
 /// The roots, and their counterparts in directories that an inherited variable has moved. A ceiling
 /// names the places that it allows, so under one nothing is added.
-fn with_moved(rules: &ProcessRules, mut roots: Vec<PathBuf>) -> Vec<PathBuf> {
-    let Some(home) = rules.0.places().home.as_ref().filter(|_| !rules.0.has_ceiling()) else {
-        return roots;
-    };
-    for (variable, usual) in MOVED.iter().filter(|(variable, _)| rules.inherits(variable)) {
+pub(crate) fn with_moved(rules: &ProcessRules, roots: Vec<PathBuf>) -> Vec<PathBuf> {
+    if rules.0.has_ceiling() { roots } else { moved(rules, roots) }
+}
+
+fn moved(rules: &ProcessRules, mut roots: Vec<PathBuf>) -> Vec<PathBuf> {
+    let Some(home) = &rules.0.places().home else { return roots };
+    let is_passed = |variable: &str| rules.inherits(variable) || settings::is_variable(variable);
+    for (variable, usual) in MOVED.iter().filter(|(variable, _)| is_passed(variable)) {
         let Some(moved) =
             std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
         else {

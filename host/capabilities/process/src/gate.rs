@@ -2,13 +2,19 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use toolcell_fs::ReadablePath;
-use toolcell_policy::ProcessRules;
+use toolcell_fs::{ReadablePath, git};
+use toolcell_policy::net::KnownHosts;
+use toolcell_policy::{Access, ProcessRules};
 
-use crate::bounds::Bounds;
-use crate::{Error, Result, environment, program, system};
+use crate::bounds::{Bounds, Network};
+use crate::environment::{self, Variables};
+use crate::network::Passage;
+use crate::remotes::Remotes;
+use crate::watch::Watch;
+use crate::{Error, Result, Support, program, settings, system};
 
 /// For the arguments and variables together. Systems take 1 or 2 MiB.
 const MAX_COMMAND_BYTES: usize = 1 << 20;
@@ -28,11 +34,36 @@ pub struct Command {
     pub has_input: bool,
     /// Whether standard error goes into standard output.
     pub merges_output: bool,
+    /// Input beside the pipes.
+    pub console: Option<Console>,
+}
+
+/// A terminal or a pipe, through which a caller can type to a program.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Console {
+    pub is_terminal: bool,
+    /// Whether it takes the place of the standard streams, or else is a descriptor of its own.
+    pub is_standard: bool,
 }
 
 /// A command that the grant allows. Only the gate makes one.
 #[derive(Debug)]
-pub struct Launch(pub(crate) Plan);
+pub struct Launch {
+    plan: Plan,
+    /// The variables that the tool sets.
+    set: Vec<(String, String)>,
+}
+
+/// A launch with all that its program will need of the server.
+pub(crate) struct Prepared {
+    pub plan: Plan,
+    pub watch: Arc<Watch>,
+    /// None if the network has no filter.
+    pub passage: Option<Arc<Passage>>,
+    /// The git directories of the remotes that are on this machine.
+    pub remotes: Vec<PathBuf>,
+    pub state: PathBuf,
+}
 
 /// What the supervisor is told.
 #[derive(Debug, Serialize, Deserialize)]
@@ -46,17 +77,85 @@ pub(crate) struct Plan {
     pub environment: Vec<(OsString, OsString)>,
     pub has_input: bool,
     pub merges_output: bool,
-    /// Where its private TMPDIR is made.
-    pub temporary: PathBuf,
+    pub console: Option<Console>,
+    /// Its TMPDIR.
+    pub scratch: PathBuf,
+    pub memory_mb: u64,
+    pub process_count: u64,
+    /// Whether its system calls go to a broker.
+    pub has_broker: bool,
+    /// The port of its proxy, if it has one.
+    pub proxy_port: Option<u16>,
+    /// If Seatbelt is to confine it: the paths to keep from it, as the lines of a profile.
+    pub patterns: Option<String>,
     /// None if it is not to be confined.
     pub bounds: Option<Bounds>,
 }
 
 impl Launch {
-    /// The file that will run, with its arguments, for the audit trail.
-    pub fn summary(&self) -> String {
-        let words = self.0.arguments.iter().take(32);
-        words.fold(self.0.program.display().to_string(), |line, word| line + " " + word)
+    /// The file that will run, for the audit trail.
+    pub fn program(&self) -> String {
+        self.plan.program.display().to_string()
+    }
+
+    /// The command, for the audit trail.
+    pub fn command(&self) -> String {
+        self.plan.arguments.iter().fold(self.plan.name.clone(), |line, word| line + " " + word)
+    }
+
+    /// Gives the program its scratch folder, what its repository needs, and its way to the network.
+    pub(crate) fn prepare(self, watch: Arc<Watch>, state: &Path) -> Result<Prepared> {
+        let (Self { mut plan, set }, rules) = (self, &watch.rules);
+        let places = rules.0.places();
+        watch.family.make_scratch()?;
+        plan.scratch.clone_from(&watch.family.scratch);
+        let mut variables: Variables = environment::inherited(rules);
+        // An unconfined program can add a remote too, so the first sight is noted in any case.
+        let configuration = git::Configuration::of(places);
+        let Remotes { hosts, mut folders, .. } =
+            Remotes::of(state, places, &configuration.remotes)?;
+        let mut passage = None;
+        if let Some(bounds) = &mut plan.bounds {
+            // Only a broker can keep a program from the hooks of a remote.
+            folders.retain(|_| rules.0.keeps_repository() && plan.has_broker);
+            folders.iter().for_each(|folder| bounds.add(rules, Access::Write, folder.clone()));
+            if rules.inherits("HOME")
+                && rules.0.toolchains().iter().any(|it| bounds.reaches(Access::Read, it))
+            {
+                let installed = crate::installations::find(bounds, places.home.as_deref());
+                for path in configuration.named_paths.into_iter().chain(installed) {
+                    bounds.add(rules, Access::Read, path);
+                }
+            }
+            if !plan.has_broker {
+                // Nobody can take the tokens out, so a file that holds one is not to be had.
+                let is_open = |file: &PathBuf| {
+                    std::fs::read(file)
+                        .is_ok_and(|bytes| rules.0.judge_content(file, &bytes).is_ok())
+                };
+                let (open, closed): (Vec<_>, Vec<_>) =
+                    bounds.settings.iter().cloned().partition(is_open);
+                if let Some(file) = closed.iter().find(|file| !bounds.reaches(Access::Read, file)) {
+                    let refusal = bounds.refuse(rules, Access::Read, file);
+                    watch.find(|findings| {
+                        findings.refuse(refusal.qualified(", which names the user's package index"))
+                    });
+                }
+                open.into_iter().for_each(|file| bounds.add(rules, Access::Read, file));
+            }
+            if bounds.network != Network::Open && Support::probe().filters_network() {
+                let own = |file: &&PathBuf| !bounds.reaches(Access::Write, file);
+                let indexes = settings::indexes(bounds.settings.iter().filter(own));
+                let known = KnownHosts { indexes, remotes: hosts };
+                let opened = Passage::open(&watch, &known, plan.has_broker)?;
+                let proxy = (bounds.network == Network::Listed).then_some(opened.address);
+                environment::route(&mut variables, proxy);
+                (plan.proxy_port, passage) = (proxy.map(|proxy| proxy.port()), Some(opened));
+            }
+        }
+        variables.extend(set.into_iter().map(|(name, value)| (name.into(), value.into())));
+        plan.environment = variables.into_iter().collect();
+        Ok(Prepared { plan, watch, passage, remotes: folders, state: state.to_owned() })
     }
 }
 
@@ -64,8 +163,15 @@ impl Launch {
 pub fn admit(rules: &ProcessRules, command: Command) -> Result<Launch> {
     system::require_programs()?;
     check_form(&command)?;
-    let Command { program: name, arguments, directory, environment, has_input, merges_output } =
-        command;
+    let Command {
+        program: name,
+        arguments,
+        directory,
+        environment,
+        has_input,
+        merges_output,
+        console,
+    } = command;
     let places = rules.0.places();
     let directory = directory.map_or_else(|| places.workspace.clone(), |path| path.to_path_buf());
 
@@ -82,28 +188,37 @@ pub fn admit(rules: &ProcessRules, command: Command) -> Result<Launch> {
     for (variable, _) in &environment {
         rules.judge_variable(variable)?;
     }
-    let bounds = Bounds::of(rules);
-    if let Some(gap) = bounds.as_ref().and_then(Bounds::intolerable_gap) {
-        return Err(rules.unconfinable(gap).into());
-    }
+    let (bounds, support) = (Bounds::of(rules), Support::probe());
+    support.gaps().into_iter().try_for_each(|gap| rules.judge_gap(gap))?;
 
     check_directory(&directory, places.shorten(&directory))?;
     let program = found.ok_or_else(|| program::missing(&name, &directory))?;
     program::check_runnable(&name, &program)?;
-    if let Some(advice) = bounds.as_ref().and_then(|bounds| bounds.why_unreadable(rules, &target)) {
-        return Err(Error::Invalid(format!("cannot run `{name}`: {advice}")));
+    // A broker judges the program's file itself, and knows of more places than the bounds do.
+    if let Some(bounds) = bounds.as_ref().filter(|_| !support.broker)
+        && let Some(refusal) = bounds.obstacle(rules, Access::Read, &target)
+    {
+        return Err(refusal.into());
     }
-    Ok(Launch(Plan {
+    let limits = rules.grant().process_limits(system::machine_memory_mb());
+    let plan = Plan {
         program,
         name,
         arguments,
         directory,
-        environment: environment::build(rules, environment),
+        environment: Vec::new(),
         has_input,
         merges_output,
-        temporary: std::env::temp_dir(),
+        console,
+        scratch: PathBuf::new(),
+        memory_mb: limits.memory_mb,
+        process_count: limits.count,
+        has_broker: bounds.is_some() && support.broker,
+        proxy_port: None,
+        patterns: support.seatbelt.then(|| crate::seatbelt::patterns(&rules.0)),
         bounds,
-    }))
+    };
+    Ok(Launch { plan, set: environment })
 }
 
 /// Judges a command by `process.deny` alone.

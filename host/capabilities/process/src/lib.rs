@@ -1,22 +1,39 @@
 //! The process capability: gate, confinement and shells.
 //!
-//! [`admit`] is the gate, and only it makes the [`Launch`] that [`Child::spawn`] takes. Each child
+//! `admit` is the gate, and only it makes the `Launch` that `Child::spawn` takes. Each child
 //! runs under a supervisor, which is this binary again: it confines the program, adopts whatever the
 //! program leaves behind, and ends them all when its line to the server closes, however that happens.
+//!
+//! On Linux the program's system calls that name a file or an address come to a broker, which is a
+//! thread of the server. The broker has policy judge each one, tells the undo history, and makes the call
+//! itself. It reports to the child's `Watch`, and that to the call which holds the child.
+
+// Much of what the broker goes by is plain code, for which other systems have no use.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
 mod binding;
 mod bounds;
+mod commands;
 mod environment;
 mod error;
+mod family;
 mod gate;
+mod held;
+mod installations;
+mod network;
 mod obstacle;
+mod patterns;
 mod program;
+mod remotes;
+mod seatbelt;
+mod settings;
 mod shells;
 mod support;
 #[cfg(unix)]
 mod unix;
 #[cfg(not(unix))]
 mod unsupported;
+mod watch;
 
 #[cfg(unix)]
 use self::unix as system;
@@ -25,10 +42,10 @@ use self::unsupported as system;
 
 pub use binding::Processes;
 pub use error::{Error, Result};
-pub use gate::{Command, Launch, admit, screen};
-pub use obstacle::obstacle;
+use gate::{Command, Console, admit, screen};
 pub use support::{Support, explain, warnings};
-pub use system::{Child, supervise};
+use system::Child;
+pub use system::supervise;
 
 /// The argument with which the binary must run [`supervise`], before it starts any thread.
 pub const SUPERVISOR_ARGUMENT: &str = "__supervise";

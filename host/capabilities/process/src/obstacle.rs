@@ -1,14 +1,16 @@
 //! Telling from a failed program's last words whether confinement stopped it.
 //!
-//! The kernel says only "permission denied", and a model that reads just that tries `sudo` and
+//! The broker knows what it has refused. This is for the rest: listing a folder, UDP, and systems that
+//! have no broker. The kernel says only "permission denied", and a model that reads just that tries `sudo` and
 //! `chmod`. A wrong guess here costs one sentence.
 
 use std::path::PathBuf;
 
-use toolcell_policy::{Access, ProcessRules};
+use toolcell_policy::{Access, ProcessRules, Refusal};
 
 use crate::Support;
-use crate::bounds::Bounds;
+use crate::bounds::{Bounds, Network};
+use crate::commands::Findings;
 use crate::system::is_socket;
 
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
@@ -17,8 +19,7 @@ const CONTEXT_LINES: usize = 6;
 
 const REFUSED: &[&str] =
     &["permission denied", "eacces", "operation not permitted", "not a git repository: "];
-/// A refusal that is given by its number alone.
-const BARE: &[&str] = &["errno 13", "os error 13"];
+const NO_REPOSITORY: &str = "not a git repository (or any";
 const OFFLINE: &[&str] = &[
     "could not resolve",
     "couldn't resolve",
@@ -37,81 +38,97 @@ fn has_any(text: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| text.contains(phrase))
 }
 
-/// If confinement is the likely cause of the failure that ends `output`: how, and what to change.
-pub fn obstacle(rules: &ProcessRules, output: &str) -> Option<String> {
-    if !rules.grant().runs_processes() || !Support::probe().confines_files() {
+/// If confinement is the likely cause of the failure that ends `output`, and the `findings` do not
+/// say so already: how, and what to change.
+pub fn obstacle(rules: &ProcessRules, output: &str, findings: &mut Findings) -> Option<String> {
+    if !rules.grant().runs_processes() || !findings.refusals.is_empty() {
         return None;
     }
-    let bounds = Bounds::of(rules)?;
     let output =
         &output[output.ceil_char_boundary(output.len().saturating_sub(MAX_OUTPUT_BYTES))..];
+    let lower = output.to_lowercase();
+    if !has_any(&lower, REFUSED) && !has_any(&lower, OFFLINE) && !lower.contains(NO_REPOSITORY) {
+        return None;
+    }
+    let bounds = Bounds::of(rules).filter(|_| Support::probe().confines_files())?;
     let lines: Vec<&str> = output.lines().collect();
     let cause = (0..lines.len()).find_map(|index| {
-        cause(rules, &bounds, lines[index], &lines[index.saturating_sub(CONTEXT_LINES)..index])
+        let before = &lines[index.saturating_sub(CONTEXT_LINES)..index];
+        cause(rules, &bounds, lines[index], before, findings.wanted_udp)
     })?;
-    // Whatever follows must not run into a last line of TOML.
-    let end = if cause.contains('\n') { "\n" } else { "" };
-    Some(format!("Confinement is the likely cause: {cause}{end}"))
+    match cause {
+        Cause::Refused(refusal) => {
+            findings.refuse(refusal);
+            None
+        }
+        Cause::Likely(cause) => Some(format!("Confinement is the likely cause: {cause}")),
+    }
 }
 
-fn cause(rules: &ProcessRules, bounds: &Bounds, line: &str, before: &[&str]) -> Option<String> {
-    let (tool, lower) = (rules.grant().tool(), line.to_lowercase());
-    let offline = || format!("programs of `{tool}` have no network. {}", rules.advice_on_network());
+enum Cause {
+    Refused(Refusal),
+    Likely(String),
+}
+
+fn cause(
+    rules: &ProcessRules,
+    bounds: &Bounds,
+    line: &str,
+    before: &[&str],
+    wanted_udp: bool,
+) -> Option<Cause> {
+    let (tool, lower, has_broker) =
+        (rules.grant().tool(), line.to_lowercase(), Support::probe().broker);
+    let closed = |wanted| rules.grant().refuse_open_network(wanted).map(Cause::Refused);
     let sockets =
         || format!("programs of `{tool}` may connect only to the Unix sockets in process.sockets.");
     let blocked = |path: PathBuf| {
-        bounds.why_unreadable(rules, &path).or_else(|| bounds.why_unwritable(rules, &path))
+        let writing = || bounds.obstacle(rules, Access::Write, &path).filter(|_| !has_broker);
+        let reading = bounds.obstacle(rules, Access::Read, &path).filter(|_| path.exists());
+        reading.filter(|_| !has_broker || path.is_dir()).or_else(writing).map(Cause::Refused)
     };
-    if !bounds.has_network && has_any(&lower, OFFLINE) {
-        return Some(offline());
+    let is_offline = bounds.network == Network::None && !has_broker;
+    if is_offline && has_any(&lower, OFFLINE) {
+        return closed("use the network");
     }
-    if lower.contains("not a git repository (or any") {
+    if lower.contains(NO_REPOSITORY) {
         let mut above = rules.0.places().workspace.ancestors().skip(1);
-        return above
-            .find(|directory| directory.join(".git").exists())
-            .and_then(|root| blocked(root.to_owned()));
-    }
-    if lower.contains("permission denied") && has_any(&lower, &["(publickey", "load key"]) {
-        return Some(format!(
-            "programs of `{tool}` cannot read ssh keys. They can use an agent, if \"$SSH_AUTH_SOCK\" is in process.sockets \
-             (as for the `git` tool), or a key that is in fs.read."
-        ));
+        return blocked(above.find(|directory| directory.join(".git").exists())?.to_owned());
     }
     if !has_any(&lower, REFUSED) {
         return None;
     }
-    let path = last_path(rules, line);
-    if has_any(&lower, &[".sock", "unix:", "unix socket"]) || path.as_deref().is_some_and(is_socket)
-    {
-        return Some(sockets());
+    if lower.contains("(publickey") {
+        return Some(Cause::Likely(format!(
+            "programs of `{tool}` use the user's ssh keys only for git. The `ssh` tool logs in to other hosts."
+        )));
     }
-    if path.is_none() && has_any(&lower, &["socket", "connect", "listen", "dial "]) {
-        return Some(if bounds.has_network { sockets() } else { offline() });
+    let path = last_path(rules, line).filter(|path| !path.starts_with("/dev/udp"));
+    if wanted_udp && path.as_ref().is_none_or(|path| !path.exists()) {
+        return closed("use UDP");
+    }
+    if !has_broker {
+        if has_any(&lower, &[".sock", "unix:", "unix socket"])
+            || path.as_deref().is_some_and(is_socket)
+        {
+            return Some(Cause::Likely(sockets()));
+        }
+        if path.is_none() && has_any(&lower, &["socket", "connect", "listen", "dial "]) {
+            return if is_offline {
+                closed("use the network")
+            } else {
+                Some(Cause::Likely(sockets()))
+            };
+        }
     }
     // Rust programs name the file some lines before the cause.
     let earlier = || {
-        before
-            .iter()
-            .rev()
-            .filter(|_| lower.contains("os error"))
-            .find_map(|line| last_path(rules, line))
+        let before = before.iter().rev().filter(|_| lower.contains("os error"));
+        before.filter_map(|line| last_path(rules, line)).next()
     };
-    if let Some(path) = path.or_else(earlier) {
-        return blocked(path);
-    }
-    // Unless the rules leave out a part of the workspace, a relative path is never their doing.
-    let workspace = &rules.0.places().workspace;
-    if !rules.0.roots(Access::Write).iter().any(|root| workspace.starts_with(root))
-        && let Some(path) = relative_path(line)
-    {
-        return blocked(toolcell_fs::real_path(&workspace.join(path)));
-    }
-    (has_any(&lower, BARE) && !line.contains(['\'', '"', '`'])).then(|| {
-        let network = if bounds.has_network { "" } else { ", process.network" };
-        format!(
-            "programs of `{tool}` are held to its fs.read, fs.write{network} and process.sockets."
-        )
-    })
+    let relative =
+        || Some(toolcell_fs::real_path(&rules.0.places().workspace.join(relative_path(line)?)));
+    blocked(path.or_else(earlier).or_else(relative)?)
 }
 
 /// The name that a line quotes, or else the one that stands before its last colon.

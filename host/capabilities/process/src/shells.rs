@@ -1,6 +1,6 @@
 //! Children that outlive a call, such as shells.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use tokio::sync::{OwnedMutexGuard, oneshot};
@@ -8,6 +8,7 @@ use tokio::task::JoinHandle;
 use toolcell_lease::{Lease, LeaseTables, Leased, Leases, Owner, QuotaFull, Terms, ToolNow, lock};
 use toolcell_policy::{FsRules, ProcessRules};
 
+use crate::commands::Commands;
 use crate::{Child, Error, Result};
 
 const MAX_NAME_BYTES: usize = 128;
@@ -21,6 +22,8 @@ struct Shell {
     name: String,
     memo: Mutex<Option<String>>,
     parked: Arc<tokio::sync::Mutex<Option<Parked>>>,
+    /// What runs on of the children that a timeout has ended.
+    remnants: Mutex<Vec<Parked>>,
 }
 
 impl Leased for Shell {
@@ -38,6 +41,41 @@ struct Parked {
     /// Dropping this ends the child.
     recall: oneshot::Sender<()>,
     task: JoinHandle<Option<Child>>,
+}
+
+impl Parked {
+    fn new(mut child: Child) -> Self {
+        let (recall, recalled) = oneshot::channel();
+        let task = tokio::spawn(async move {
+            let is_wanted = tokio::select! {
+                biased;
+                () = child.idle() => false,
+                answer = recalled => answer.is_ok(),
+            };
+            if !is_wanted {
+                child.kill().await;
+            }
+            is_wanted.then_some(child)
+        });
+        Self { recall, task }
+    }
+
+    async fn recall(self) -> Option<Child> {
+        // If the task has ended, its result says so.
+        let _ = self.recall.send(());
+        self.task.await.ok().flatten()
+    }
+}
+
+/// The way back into a shell, for what a child has started in earlier calls.
+pub(crate) struct Refuge(Weak<Lease<Shell>>);
+
+impl Refuge {
+    pub fn take_in(&self, remnant: Child) {
+        if let Some(shell) = self.0.upgrade() {
+            lock(&shell.remnants).push(Parked::new(remnant));
+        }
+    }
 }
 
 /// One call's hold on a shell.
@@ -91,7 +129,7 @@ impl Shells {
 
     /// Ends shells, and waits until their programs are gone.
     async fn end_where(&self, ends: impl Fn(&Arc<Lease<Shell>>) -> bool) {
-        let endings: Vec<_> = self.0.remove(ends).iter().filter_map(|shell| shell.stop()).collect();
+        let endings: Vec<_> = self.0.remove(ends).iter().flat_map(|shell| shell.stop()).collect();
         for ending in endings {
             let _ = ending.await;
         }
@@ -122,7 +160,12 @@ impl Shells {
     }
 
     fn create(&self, owner: Owner, name: &str, rules: &ProcessRules) -> Result<Arc<Lease<Shell>>> {
-        let new = Shell { name: name.to_owned(), memo: Mutex::default(), parked: Arc::default() };
+        let new = Shell {
+            name: name.to_owned(),
+            memo: Mutex::default(),
+            parked: Arc::default(),
+            remnants: Mutex::default(),
+        };
         let found = self.0.find_or_add(owner.clone(), &rules.0, new, |known, _| known.name == name);
         found.map(|(shell, _)| shell).map_err(|QuotaFull| {
             let mut names =
@@ -149,30 +192,39 @@ fn check_usable(shell: &Lease<Shell>, rules: &ProcessRules) -> Result<()> {
 }
 
 impl Shell {
-    /// Starts to end the child, unless a call holds it.
-    fn stop(&self) -> Option<JoinHandle<Option<Child>>> {
-        let Parked { recall, task } = self.parked.try_lock().ok()?.take()?;
-        drop(recall);
-        Some(task)
+    /// Starts to end its programs, but for a child that a call holds.
+    fn stop(&self) -> Vec<JoinHandle<Option<Child>>> {
+        let child = self.parked.try_lock().ok().and_then(|mut parked| parked.take());
+        let all = std::mem::take(&mut *lock(&self.remnants)).into_iter().chain(child);
+        all.map(|parked| parked.task).collect()
     }
 }
 
 impl HeldShell {
-    /// Takes the child out, unless it has exited or cannot follow its tool's widened grant.
-    pub async fn resume(&mut self) -> Option<Child> {
-        let Parked { recall, task } = self.parked.take()?;
-        let old = creator(&self.shell, &self.rules);
-        if old.grant().tool() != self.rules.grant().tool() || old.contains(&self.rules) {
-            // If the task has ended, its result says so.
-            let _ = recall.send(());
-        } else {
-            drop(recall);
+    /// Takes the child out, unless it has exited or cannot follow its tool's widened grant. `call` gets
+    /// what the remnants of earlier children have printed.
+    pub(crate) async fn resume(&mut self, call: &Arc<Commands>) -> Option<Child> {
+        let remnants = std::mem::take(&mut *lock(&self.shell.remnants));
+        for remnant in remnants {
+            if let Some(mut remnant) = remnant.recall().await {
+                lock(&call.stray_output).append(&mut remnant.take_stray_output(call));
+                self.refuge().take_in(remnant);
+            }
         }
-        task.await.ok().flatten()
+        let (parked, old) = (self.parked.take()?, creator(&self.shell, &self.rules));
+        if old.grant().tool() != self.rules.grant().tool() || old.contains(&self.rules) {
+            return parked.recall().await;
+        }
+        drop(parked.recall);
+        parked.task.await.ok().flatten()
+    }
+
+    pub(crate) fn refuge(&self) -> Refuge {
+        Refuge(Arc::downgrade(&self.shell))
     }
 
     /// Puts a child in, in place of any other.
-    pub fn keep(&mut self, mut child: Child, memo: String) -> Result<()> {
+    pub(crate) fn keep(&mut self, child: Child, memo: String) -> Result<()> {
         if memo.len() > MAX_MEMO_BYTES {
             return Err(Error::Limit(format!(
                 "a session's memo takes at most {} MiB",
@@ -181,19 +233,7 @@ impl HeldShell {
         }
         *lock(&self.shell.memo) = Some(memo);
         self.shell.renew(self.rules.0.clone());
-        let (recall, recalled) = oneshot::channel();
-        let task = tokio::spawn(async move {
-            let is_wanted = tokio::select! {
-                biased;
-                () = child.idle() => false,
-                answer = recalled => answer.is_ok(),
-            };
-            if !is_wanted {
-                child.kill().await;
-            }
-            is_wanted.then_some(child)
-        });
-        *self.parked = Some(Parked { recall, task });
+        *self.parked = Some(Parked::new(child));
         Ok(())
     }
 }

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::LazyLock;
 
-use toolcell_policy::{Confine, ProcessRules};
+use toolcell_policy::{Confine, Gap, ProcessRules};
 
-use crate::bounds::Bounds;
+use crate::bounds::{Bounds, Network};
 
 /// The means of confinement that this system offers.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -14,12 +14,14 @@ pub struct Support {
     pub landlock: u32,
     /// Whether system calls can be filtered.
     pub seccomp: bool,
-    /// Whether the supervisor can connect on a program's behalf, and so tell one socket from another.
+    /// Whether the server can make system calls on a program's behalf.
     pub broker: bool,
+    /// Whether the sandbox of macOS has passed its self-check.
+    pub seatbelt: bool,
 }
 
 impl Support {
-    /// Asks the kernel, once.
+    /// Asks the system, once.
     pub fn probe() -> Self {
         static FOUND: LazyLock<Support> = LazyLock::new(crate::system::probe);
         *FOUND
@@ -27,45 +29,49 @@ impl Support {
 
     /// Whether programs can be kept from files at all.
     pub fn confines_files(self) -> bool {
-        self.landlock > 0
+        self.landlock > 0 || self.broker || self.seatbelt
     }
 
-    /// Everything that is not enforced here, each as a clause. Empty if confinement is whole.
-    pub fn gaps(self) -> Vec<&'static str> {
-        let mut gaps = self.breaches(true);
-        if (1..6).contains(&self.landlock) {
-            gaps.push("programs can signal the user's other processes (Landlock stops that from Linux 6.12)");
+    /// Whether programs can be held to a list of hosts.
+    pub(crate) fn filters_network(self) -> bool {
+        self.broker || self.seatbelt
+    }
+
+    /// What this system lacks, so that programs can reach what their grant does not give.
+    pub fn gaps(self) -> Vec<Gap> {
+        if !cfg!(target_os = "linux") {
+            return Vec::from_iter((!self.seatbelt).then_some(Gap::NoSandbox));
         }
-        gaps
-    }
-
-    /// The gaps that let a program reach what its grant does not give. `required` tolerates none.
-    pub(crate) fn breaches(self, has_sockets: bool) -> Vec<&'static str> {
         let gaps = [
-            (
-                self.landlock == 0,
-                "programs can read and write all of the user's files (there is no Landlock)",
-            ),
-            (
-                (1..3).contains(&self.landlock),
-                "programs can truncate files outside their grant (Landlock stops that from Linux 6.2)",
-            ),
-            (
-                !self.seccomp,
-                "programs can use the network and every Unix socket (there is no seccomp)",
-            ),
-            (self.seccomp && !self.broker && has_sockets, NO_BROKER),
+            (self.landlock == 0, Gap::NoLandlock),
+            (!self.seccomp, Gap::NoSeccomp),
+            (!self.broker, Gap::NoBroker),
         ];
         gaps.into_iter().filter_map(|(is_open, gap)| is_open.then_some(gap)).collect()
     }
-}
 
-const NO_BROKER: &str = "a grant of one Unix socket opens them all (seccomp notification or pidfd_getfd is not available)";
+    /// Everything that is not enforced here, each as a clause. Empty if confinement is whole.
+    pub fn shortfalls(self) -> Vec<&'static str> {
+        let lesser = [
+            (
+                (1..6).contains(&self.landlock),
+                "programs can signal the user's other processes (Landlock stops that from Linux 6.12)",
+            ),
+            (
+                self.seatbelt,
+                "a command's changes cannot be undone, and its refusals are not recorded",
+            ),
+        ];
+        let lesser = lesser.into_iter().filter_map(|(holds, clause)| holds.then_some(clause));
+        self.gaps().into_iter().map(Gap::consequence).chain(lesser).collect()
+    }
+}
 
 /// Names the means, such as `Landlock 6 and seccomp`.
 impl fmt::Display for Support {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.landlock, self.seccomp) {
+            _ if self.seatbelt => write!(f, "Seatbelt"),
             (0, false) => write!(f, "none"),
             (0, true) => write!(f, "seccomp alone"),
             (version, false) => write!(f, "Landlock {version} alone"),
@@ -81,19 +87,14 @@ pub fn warnings(rules: &ProcessRules) -> Vec<String> {
     if !rules.grant().runs_processes() {
         return Vec::new();
     }
-    let (support, mut warnings) = (Support::probe(), surprises(rules));
-    match Bounds::of(rules) {
-        None => warnings
-            .push(format!("process.confine = \"off\" runs its programs unconfined, {UNCONFINED}")),
-        // That is among the surprises.
-        Some(bounds) if bounds.intolerable_gap().is_some() => {}
-        Some(_) if !support.confines_files() => {
-            warnings.push(format!("this system runs its programs unconfined, {UNCONFINED}"))
-        }
-        Some(bounds) => {
-            let gaps = support.breaches(!bounds.sockets.is_empty());
-            warnings.extend(gaps.iter().map(|gap| format!("on this system {gap}")));
-        }
+    let mut warnings = surprises(rules);
+    if rules.confine() == Confine::Off {
+        warnings
+            .push(format!("process.confine = \"off\" runs its programs unconfined, {UNCONFINED}"));
+    } else {
+        let accepted =
+            Support::probe().gaps().into_iter().filter(|gap| rules.judge_gap(*gap).is_ok());
+        warnings.extend(accepted.map(|gap| format!("on this system {}", gap.consequence())));
     }
     warnings
 }
@@ -106,18 +107,20 @@ fn surprises(rules: &ProcessRules) -> Vec<String> {
             setting.source
         )
     });
-    let mut found: Vec<String> = moot.collect();
+    let (mut found, support): (Vec<String>, _) = (moot.collect(), Support::probe());
     let Some(bounds) = Bounds::of(rules) else { return found };
-    found.extend(
-        bounds
-            .intolerable_gap()
-            .map(|gap| format!("it requires confinement, so it runs nothing here, where {gap}")),
-    );
+    let refused = support.gaps().into_iter().filter(|gap| rules.judge_gap(*gap).is_err());
+    found.extend(refused.map(|gap| {
+        format!(
+            "it runs nothing here until process.accept has \"{}\", because {}",
+            gap.name(),
+            gap.consequence()
+        )
+    }));
     let workspace = &rules.0.places().workspace;
-    let split = bounds
-        .write
-        .iter()
-        .filter(|region| Support::probe().confines_files() && workspace.starts_with(&region.root));
+    let is_split = support.landlock > 0 && !support.broker;
+    let split =
+        bounds.write.iter().filter(|region| is_split && workspace.starts_with(&region.root));
     let holes = split.flat_map(|region| &region.holes).filter(|hole| hole.starts_with(workspace));
     found.extend(holes.map(|hole| {
         format!(
@@ -133,48 +136,32 @@ pub fn explain(rules: &ProcessRules) -> Vec<String> {
     if !rules.grant().runs_processes() {
         return Vec::new();
     }
-    let support = Support::probe();
-    let mut lines = Vec::new();
-    if rules.confine() == Confine::Off {
-        lines.push(format!("Its programs run unconfined, {UNCONFINED}."));
-    } else {
+    let (support, mut lines) = (Support::probe(), Vec::new());
+    if let Some(bounds) = Bounds::of(rules) {
+        let network = match bounds.network {
+            Network::Open => "any network address",
+            Network::Listed => "the hosts in process.network and each other",
+            Network::None => "no network but each other",
+        };
         if support.confines_files() {
-            let network = if rules.has_network() { "any network address" } else { "no network" };
             lines.push(format!(
-                "Its programs are confined by {support}: they read system directories and fs.read, write fs.write and a \
-                 private TMPDIR, and reach {network}."
+                "Its programs are confined by {support}: they read system directories and fs.read, write fs.write and \
+                 their TMPDIR, and reach {network}."
             ));
         }
-        lines.extend(support.gaps().iter().map(|gap| format!("On this system {gap}.")));
+        if support.broker {
+            lines.push("fs.deny and fs.protect bind them too, and `undo` takes back their changes to the workspace.".to_owned());
+        }
+        lines.extend(support.shortfalls().iter().map(|clause| format!("On this system {clause}.")));
+    } else {
+        lines.push(format!(
+            "Its programs run unconfined, {UNCONFINED}, and their changes cannot be undone."
+        ));
     }
-    lines.push("fs.deny and fs.protect bind the plugin and not its programs, whose changes cannot be undone.".to_owned());
     lines.push(
         "process.allow and process.deny judge the first program only: it can start any other."
             .to_owned(),
     );
     lines.extend(surprises(rules));
     lines
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Support;
-
-    #[test]
-    fn required_confinement_tolerates_no_way_out_of_the_grant() {
-        let whole = Support { landlock: 6, seccomp: true, broker: true };
-        assert!(whole.gaps().is_empty());
-        for (support, has_sockets, gap) in [
-            (Support { landlock: 0, ..whole }, false, Some("no Landlock")),
-            (Support { landlock: 2, ..whole }, false, Some("truncate")),
-            (Support { landlock: 3, ..whole }, true, None),
-            (Support { seccomp: false, ..whole }, false, Some("no seccomp")),
-            (Support { broker: false, ..whole }, false, None),
-            (Support { broker: false, ..whole }, true, Some("opens them all")),
-        ] {
-            let breaches = support.breaches(has_sockets);
-            assert_eq!(breaches.len(), usize::from(gap.is_some()), "{support:?}");
-            assert!(breaches.concat().contains(gap.unwrap_or_default()), "{support:?}");
-        }
-    }
 }

@@ -14,6 +14,7 @@ use super::Exit;
 use crate::Globals;
 use crate::terminal::{complain, harmless, say};
 
+const SHOWN_COMMAND_CHARS: usize = 100;
 const POLL: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
@@ -153,6 +154,10 @@ impl Log {
         let mut text = format!("{time} {tool:<14} {outcome:<9} {duration_ms:>9.1} ms");
         if record.dry_run {
             text += "  (dry run)";
+        }
+        if let Some(first) = record.command.lines().next() {
+            let start: String = first.chars().take(SHOWN_COMMAND_CHARS).collect();
+            text += &format!("  `{start}{}`", if start == record.command { "" } else { " ..." });
         }
         let changed = record.changed_count.unwrap_or(record.changed.len());
         let read = if changed == 0 { &trail.read[..] } else { &[] };

@@ -85,8 +85,12 @@ impl ClientSession {
             store: workspace.store.clone(),
             history: (!no_undo).then(|| catalog.registry.history()),
             dry_run,
+            can_come_back: caller.can_come_back(),
             fallback_encoding: self.host.options.fallback_encoding.clone(),
         };
+        if catalog.registry.records_commands() {
+            record.note_command(&command_among(&arguments), &invocation.monitor);
+        }
         Ok(Admitted { catalog, tool, invocation, in_background, permit })
     }
 
@@ -131,7 +135,7 @@ impl ClientSession {
             let text = denied_by_ceiling(&tool.spec.name, source);
             return Err(record.refuse(format!("deny_tools ({source})"), text));
         }
-        Ok((workspace, tool.rules(catalog.places(&host.options.locations, workspace), &ceilings)))
+        Ok((workspace, host.rules(catalog, tool, &self.client, workspace, &ceilings)))
     }
 
     /// Takes one of the process's places for a call.
@@ -148,6 +152,15 @@ impl ClientSession {
             ))
         })
     }
+}
+
+/// The argument `command`, followed by those in `args`. It is empty if there is none.
+fn command_among(arguments: &Map<String, Value>) -> String {
+    let Some(command) = arguments.get("command").and_then(Value::as_str) else {
+        return String::new();
+    };
+    let words = arguments.get("args").and_then(Value::as_array).into_iter().flatten();
+    words.filter_map(Value::as_str).fold(command.to_owned(), |line, word| line + " " + word)
 }
 
 /// The limits as the arguments change them. The timeout can only fall.

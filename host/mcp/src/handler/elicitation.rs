@@ -3,7 +3,7 @@
 //! In the handshake era the server sends a request and waits. In the stateless one the question is the
 //! call's result, and the client repeats the call with the answer and the `requestState` it was given.
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use rmcp::model::{
     CallToolRequestParams, CancelledNotificationParam, ClientResult, ElicitRequest,
@@ -23,7 +23,9 @@ const KEY: &str = "approval";
 
 /// One call's side of the exchange.
 pub(super) struct Elicitation {
-    state: Option<String>,
+    pub brings_answer: bool,
+    /// It answers one question, so the first that is asked takes it.
+    state: Mutex<Option<String>>,
     response: Option<Value>,
     /// What the client gets in place of the call's reply.
     pub instead: OnceLock<Result<InputRequiredResult, ErrorData>>,
@@ -32,7 +34,13 @@ pub(super) struct Elicitation {
 impl Elicitation {
     pub fn of(request: &mut CallToolRequestParams) -> Self {
         let response = request.input_responses.as_mut().and_then(|responses| responses.remove(KEY));
-        Self { state: request.request_state.take(), response, instead: OnceLock::new() }
+        let state = request.request_state.take();
+        Self {
+            brings_answer: state.is_some(),
+            state: state.into(),
+            response,
+            instead: OnceLock::new(),
+        }
     }
 
     pub async fn ask(
@@ -50,8 +58,8 @@ impl Elicitation {
         if !is_stateless(context) {
             return ask_and_wait(&context.peer, question).await.unwrap_or(Answer::No);
         }
-        if let Some(state) = &self.state {
-            if !session.redeem_ticket(question, state) {
+        if let Some(state) = self.state.lock().ok().and_then(|mut state| state.take()) {
+            if !session.redeem_ticket(question, &state) {
                 let reason = "This requestState is not for this call, or is used up or expired. Call again without it.";
                 self.instead.get_or_init(|| Err(ErrorData::invalid_params(reason, None)));
                 return Answer::No;
@@ -72,11 +80,14 @@ impl Elicitation {
 
 /// The form has a field so that a client which accepts empty forms by itself still asks.
 fn request(question: &Question) -> ElicitRequest {
-    let form = json!({
-        "type": "object",
-        "properties": { "approve": { "type": "boolean", "title": "Approve" } },
-        "required": ["approve"],
-    });
+    let (name, field) = match question.offers_workspace {
+        true => (
+            "allow",
+            json!({ "type": "string", "title": "Allow", "enum": ["once", "workspace", "no"] }),
+        ),
+        false => ("approve", json!({ "type": "boolean", "title": "Approve" })),
+    };
+    let form = json!({ "type": "object", "properties": { name: field }, "required": [name] });
     ElicitRequest::new(ElicitRequestParams::FormElicitationParams {
         meta: None,
         message: question.text.clone(),
@@ -85,8 +96,11 @@ fn request(question: &Question) -> ElicitRequest {
 }
 
 fn answer(result: &ElicitResult) -> Answer {
-    let is_ticked = result.content.as_ref().is_some_and(|content| content["approve"] == true);
-    if result.action == ElicitationAction::Accept && is_ticked { Answer::Yes } else { Answer::No }
+    match result.content.as_ref().filter(|_| result.action == ElicitationAction::Accept) {
+        Some(form) if form["approve"] == true || form["allow"] == "once" => Answer::Yes,
+        Some(form) if form["allow"] == "workspace" => Answer::ForWorkspace,
+        _ => Answer::No,
+    }
 }
 
 async fn ask_and_wait(peer: &Peer<RoleServer>, question: &Question) -> Option<Answer> {

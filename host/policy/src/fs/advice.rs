@@ -5,44 +5,10 @@ use std::path::Path;
 use super::{DENY, FsRules, READ, WRITE};
 use crate::key::Side;
 use crate::patterns::{self, Hit};
-use crate::refusal::Obstacle;
+use crate::refusal::{AllowLine, Obstacle};
 use crate::{Access, Places, Refusal};
 
 impl FsRules {
-    /// How to let a tool's programs reach a path. Only `fs.read` and `fs.write` bind them.
-    pub fn advice_for_programs(&self, access: Access, path: &Path) -> String {
-        if let Some(reason) = self.why_never(access, path) {
-            return format!("No grant allows this: {reason}.");
-        }
-        let is_there = (self.exists)(path);
-        // Reading what is not there fails in another way, so the program meant to make it.
-        let purpose = if is_there { access } else { Access::Write };
-        let first = self.first_to_make(path);
-        let is_broad = |directory: &Path| {
-            directory.iter().count() <= 2 || Some(directory) == self.places.home.as_deref()
-        };
-        // The system gives a program only what exists, and a closing slash has a directory made.
-        let (root, closing, note) = match path.parent() {
-            _ if is_there => (path, "", ""),
-            _ if first != path => (first, "/", ""),
-            Some(parent) if !is_broad(parent) => (parent, "", ""),
-            _ => (path, "", "A program can only be given what exists, so make it first. "),
-        };
-        let entry = self.root_entry(root) + closing;
-        let mut obstacles: Vec<Obstacle> = self
-            .short_reaches(purpose, path)
-            .map(|(layer, key)| self.grant.lacks(layer, key, &entry))
-            .collect();
-        if obstacles.is_empty() {
-            obstacles.push(self.grant.lacks(0, &WRITE, &entry));
-        }
-        let command = self.allow_command(purpose, root, closing);
-        let refusal = self.grant.refuse("", obstacles, command);
-        let refusal =
-            if purpose == Access::Read { self.or_to_write(refusal, path) } else { refusal };
-        format!("{note}{}", refusal.advice())
-    }
-
     /// Refuses a path, with all that stands in its way, so that one change is enough.
     pub(super) fn refuse_path(&self, access: Access, path: &Path, is_dir: bool) -> Refusal {
         let purpose = self.purpose(access, path);
@@ -113,11 +79,16 @@ impl FsRules {
     }
 
     /// The outermost directory that must be made before `path` can be, or else the path itself.
-    fn first_to_make<'a>(&self, path: &'a Path) -> &'a Path {
+    pub(super) fn first_to_make<'a>(&self, path: &'a Path) -> &'a Path {
         path.ancestors().take_while(|place| !(self.exists)(place)).last().unwrap_or(path)
     }
 
-    fn allow_command(&self, purpose: Access, path: &Path, closing: &str) -> Option<String> {
+    pub(super) fn allow_command(
+        &self,
+        purpose: Access,
+        path: &Path,
+        closing: &str,
+    ) -> Option<AllowLine> {
         Places::check(&self.places.abbreviate(path)).ok()?;
         let shown = self.places.shorten(path).to_str()?;
         let lead = if shown.starts_with(['-', '$']) { "./" } else { "" };

@@ -14,6 +14,8 @@ pub enum Protocol {
     Tcp,
     /// `net.ssh`.
     Ssh,
+    /// `process.network`: whatever a program speaks.
+    Program,
 }
 
 impl Protocol {
@@ -108,7 +110,7 @@ impl fmt::Display for Endpoint {
             (Protocol::Https, 443) => write!(f, "https://{host}"),
             (Protocol::Http, _) => write!(f, "http://{host}:{port}"),
             (Protocol::Https, _) => write!(f, "https://{host}:{port}"),
-            (Protocol::Tcp | Protocol::Ssh, _) => write!(f, "{host}:{port}"),
+            (Protocol::Tcp | Protocol::Ssh | Protocol::Program, _) => write!(f, "{host}:{port}"),
         }
     }
 }

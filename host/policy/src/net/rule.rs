@@ -82,9 +82,9 @@ impl<const IS_HTTP: bool> Rule<IS_HTTP> {
         }
     }
 
-    /// Whether the scheme and the port fit.
+    /// Whether the scheme and the port fit. What a program speaks is not known, so only its port counts.
     pub fn serves(&self, endpoint: &Endpoint) -> bool {
-        self.scheme.is_none_or(|scheme| scheme == endpoint.protocol)
+        self.scheme.is_none_or(|it| [it, Protocol::Program].contains(&endpoint.protocol))
             && self.port.is_none_or(|port| port == endpoint.port)
     }
 

@@ -6,9 +6,10 @@ use super::entries::{Command, Denial, Socket, Variables};
 use crate::effects::Effects;
 use crate::gate::{Declaration, Gate, Gated, Held};
 use crate::key::{Key, Side};
-use crate::list::{List, Spelt};
+use crate::list::{Entry, List, Spelt};
+use crate::net::NETWORK;
 use crate::value::Choice;
-use crate::{AllowanceKind, Effect, Places, Refusal, Setting};
+use crate::{AllowanceKind, Effect, Places, Refusal, Setting, did_you_mean};
 
 pub(crate) static ALLOW: Gated<MayRun> = Gated::new(Declaration {
     name: "process.allow",
@@ -32,13 +33,6 @@ pub(crate) static ENV: Gated<MayUseVariable> = Gated::new(Declaration {
     about: "Variables that programs inherit from the server. A name may end in `*`.",
 })
 .opened_by(AllowanceKind::Env);
-pub(super) static NETWORK: Gated<HasNetwork> = Gated::new(Declaration {
-    name: "process.network",
-    side: Side::Allow,
-    effects: Effects::Adds { to: Effect::Runs, effects: &[Effect::Connects] },
-    gate: HasNetwork,
-    about: "Whether programs may use the network. No gate filters \"any\".",
-});
 pub(super) static SOCKETS: Gated<OpenSockets> = Gated::new(Declaration {
     name: "process.sockets",
     side: Side::Allow,
@@ -53,9 +47,23 @@ pub(super) static CONFINE: Gated<Strictest> = Gated::new(Declaration {
     gate: Strictest,
     about: "Whether the system holds programs to the tool's grant.",
 });
+pub(super) static ACCEPT: Gated<Accepted> = Gated::new(Declaration {
+    name: "process.accept",
+    side: Side::Entrust,
+    effects: Effects::None,
+    gate: Accepted,
+    about: "Gaps in this system's confinement with which programs may run all the same.",
+});
 
-pub(crate) const KEYS: &[&Key] =
-    &[ALLOW.key(), DENY.key(), ENV.key(), NETWORK.key(), SOCKETS.key(), CONFINE.key()];
+pub(crate) const KEYS: &[&Key] = &[
+    ALLOW.key(),
+    DENY.key(),
+    ENV.key(),
+    NETWORK.key(),
+    SOCKETS.key(),
+    CONFINE.key(),
+    ACCEPT.key(),
+];
 
 fn wants_to_run(program: &str, arguments: &[String]) -> String {
     let words = std::iter::once(program).chain(arguments.iter().map(String::as_str));
@@ -139,29 +147,6 @@ impl Gate for MayUseVariable {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Network {
-    Any,
-    None,
-}
-
-impl Choice for Network {
-    const WORDS: &'static [(&'static str, Self)] = &[("any", Self::Any), ("none", Self::None)];
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct HasNetwork;
-
-impl Gate for HasNetwork {
-    type Value = Network;
-    type Question<'q> = ();
-    type Answer = bool;
-
-    fn judge(held: Held<'_, Network>, (): ()) -> bool {
-        held.passes(|network| *network == Network::Any)
-    }
-}
-
 /// What it takes to find the sockets that entries name.
 pub(super) struct Surroundings<'q> {
     pub places: &'q Places,
@@ -201,7 +186,7 @@ pub enum Confine {
     Off,
     /// As far as the system can.
     IfAvailable,
-    /// Or no program runs.
+    /// Or no program runs, unless `process.accept` names each gap.
     Required,
 }
 
@@ -225,5 +210,79 @@ impl Gate for Strictest {
 
     fn judge(held: Held<'_, Confine>, (): ()) -> Confine {
         held.values().copied().fold(held.own().copied().unwrap_or(Confine::IfAvailable), Ord::max)
+    }
+}
+
+/// Something that a system lacks for confinement to be whole.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Gap {
+    /// Linux without Landlock.
+    NoLandlock,
+    /// Linux on which system calls cannot be filtered.
+    NoSeccomp,
+    /// Linux on which toolcell cannot make system calls on a program's behalf.
+    NoBroker,
+    /// Another system, whose sandbox is missing or fails its self-check.
+    NoSandbox,
+}
+
+impl Gap {
+    const ALL: [Self; 4] = [Self::NoLandlock, Self::NoSeccomp, Self::NoBroker, Self::NoSandbox];
+
+    /// Its name in `process.accept`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NoLandlock => "no-landlock",
+            Self::NoSeccomp => "no-seccomp",
+            Self::NoBroker => "no-broker",
+            Self::NoSandbox => "no-sandbox",
+        }
+    }
+
+    /// What programs can do because of it, as a clause.
+    pub fn consequence(self) -> &'static str {
+        match self {
+            Self::NoLandlock => {
+                "there is no Landlock, so a program that means harm can get at all of the user's files"
+            }
+            Self::NoSeccomp => {
+                "there is no seccomp, so programs can use the network and every Unix socket"
+            }
+            Self::NoBroker => {
+                "toolcell cannot answer system calls, so fs.deny and fs.protect do not bind programs, \
+                 their changes cannot be undone, and a grant of one host or socket opens them all"
+            }
+            Self::NoSandbox => "there is no working sandbox, so programs run unconfined",
+        }
+    }
+}
+
+impl Entry for Gap {
+    fn parse(text: &str) -> Result<Self, String> {
+        let names = Self::ALL.map(Self::name);
+        let found = Self::ALL.into_iter().find(|gap| gap.name() == text);
+        found.ok_or_else(|| format!("the gaps are {names:?}.{}", did_you_mean(text, names)))
+    }
+}
+
+/// Judges running programs in spite of a gap. A ceiling that requires confinement must accept it too.
+#[derive(Clone, Copy)]
+pub(super) struct Accepted;
+
+impl Gate for Accepted {
+    type Value = List<Gap>;
+    type Question<'q> = Gap;
+    type Answer = Result<(), Refusal>;
+
+    fn judge(held: Held<'_, List<Gap>>, gap: Gap) -> Self::Answer {
+        let wanted = format!("run programs on this system, where {}", gap.consequence());
+        let accepts_one = |bound: &Setting| {
+            held.ceilings().any(|(accept, _)| accept.source.file == bound.source.file)
+        };
+        let mut levels = held.grant.held(&CONFINE).ceilings();
+        match levels.find(|(bound, level)| **level == Confine::Required && !accepts_one(bound)) {
+            Some((bound, _)) => Err(held.grant.above_ceiling(bound, &wanted)),
+            None => held.require_entry(&wanted, gap.name(), |accepted| *accepted == gap),
+        }
     }
 }

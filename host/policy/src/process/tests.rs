@@ -58,7 +58,7 @@ fn what_is_absent_gives_nothing_even_if_a_ceiling_would_allow_it() {
     let ceiling =
         r#"process = { env = ["*"], network = "any", sockets = ["/run"], confine = "off" }"#;
     let rules = rules("", ceiling);
-    assert!(!rules.inherits("HOME") && !rules.has_network());
+    assert!(!rules.inherits("HOME") && !rules.grant().has_network());
     assert_eq!(rules.sockets(|_| None, Path::to_owned), [] as [PathBuf; 0]);
     assert_eq!(rules.confine(), Confine::IfAvailable);
 }
@@ -69,7 +69,7 @@ fn a_ceiling_binds_variables_network_sockets_and_confinement() {
     assert_eq!(rules(own, "").confine(), Confine::Off);
     let bound = rules(own, r#"process = { env = ["A_1"], network = "none", sockets = ["/tmp"] }"#);
     assert!(bound.inherits("A_1") && !bound.inherits("A_2") && !bound.inherits("B"));
-    assert!(!bound.has_network());
+    assert!(!bound.grant().has_network());
     assert_eq!(
         bound.sockets(|_| Some("/tmp/agent".into()), Path::to_owned),
         [Path::new("/tmp/agent")]

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::followers::{BASH, followers};
 use crate::grant::UsualLimits;
 use crate::keys::KeySet;
-use crate::{Document, HistoryLimits, ParseError, Role};
+use crate::{Document, HistoryLimits, ParseError, Role, Source};
 
-const NAME: &str = "the built-in registry";
+const NAME: &str = Source::BUILT_IN;
 
 /// The built-in registry. Unlike other files it must set every limit, so no tool is ever without one.
 #[derive(Debug, Clone, PartialEq)]

@@ -21,7 +21,7 @@ fn what_is_said_of_bash_binds_a_later_tool_and_no_released_one() {
         ("approval = 'always'", |tool| tool.grant().approval().0 == Approval::Auto),
         ("process.allow = ['ls']", ProcessRules::allows_any_program),
         ("process.deny = ['rm']", |tool| tool.judge_denied(&["rm"], &[]).is_ok()),
-        ("process.network = 'none'", ProcessRules::has_network),
+        ("process.network = 'none'", |rules| rules.grant().has_network()),
         ("fs.write = []", |tool| tool.0.judge(Access::Write, Path::new("/work/a"), false).is_ok()),
         ("limits.timeout_sec = 5", |tool| tool.grant().limits().timeout.as_secs() > 5),
     ];

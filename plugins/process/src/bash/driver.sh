@@ -8,7 +8,7 @@
 exec 96<&0 97>&1 98>&2 </dev/null 1>&2;
 
 # Three fields, each ended by a NUL: the status, the quoted directory, and commands that restore the
-# rest.
+# rest. Each shell has a proxy of its own, so that is left out.
 __toolcell_report() {
     # A script's `set -euo pipefail` should not trip the next call.
     builtin set +euvx +o pipefail;
@@ -20,6 +20,7 @@ __toolcell_report() {
         BASH | BASH_* | BASHOPTS | BASHPID | COMP_* | DIRSTACK | EPOCHREALTIME | EPOCHSECONDS) ;;
         EUID | FUNCNAME | GROUPS | HISTCMD | IFS | LINENO | PIPESTATUS | PPID | PWD | RANDOM) ;;
         SECONDS | SHELLOPTS | SHLVL | SRANDOM | TMPDIR | UID | _ | __toolcell_*) ;;
+        HTTP_PROXY | HTTPS_PROXY | http_proxy | https_proxy | npm_config_*proxy) ;;
         *) builtin declare -p "$__toolcell_name" ;;
         esac;
     done;

@@ -4,7 +4,7 @@
 //! for a report after each command, so no marker has to be found in what a command prints.
 
 use toolcell_sdk::prelude::*;
-use toolcell_sdk::process::{Child, Command, Exit};
+use toolcell_sdk::process::{Child, Command, Console, Exit};
 use toolcell_sdk::transcript::Transcript;
 
 /// The most that the host keeps of a session's state.
@@ -18,14 +18,36 @@ pub struct Shell {
     restore: String,
 }
 
+/// Where a command's standard input comes from.
+pub enum Input<'a> {
+    Empty,
+    Text(&'a str),
+    /// The shell's console, which is descriptor 95.
+    Pipe,
+    /// The same, which takes its output too.
+    Terminal,
+}
+
+impl Input<'_> {
+    /// The driver's loop undoes these redirections after the command.
+    fn setup(&self) -> String {
+        match self {
+            Self::Empty => String::new(),
+            Self::Text(text) => format!("command exec < <(builtin printf %s {}); ", quote(text)),
+            Self::Pipe => "command exec <&95 95<&-; ".to_owned(),
+            Self::Terminal => "command exec <&95 >&95 2>&95 95<&-; ".to_owned(),
+        }
+    }
+}
+
 fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 impl Shell {
-    pub fn start() -> Result<Self> {
-        let child =
-            Command::new("bash").args(["--noprofile", "--norc", "-s"]).with_input().spawn()?;
+    pub fn start(console: Option<&Console>) -> Result<Self> {
+        let bash = Command::new("bash").args(["--noprofile", "--norc", "-s"]).with_input();
+        let child = bash.spawn_with(console)?;
         // This lists every variable without starting a process.
         let initials = ('A'..='Z').chain('a'..='z').chain(['_']);
         let variables: Vec<String> =
@@ -46,7 +68,7 @@ impl Shell {
         if !has_directory {
             let enter = format!("builtin cd -- {directory} 2>/dev/null");
             // A command such as `rm -r *` must never run in the workspace in its place.
-            if self.run(&enter, None, &mut Transcript::unnarrowed())?.0.code != 0 {
+            if self.run(&enter, None, &Input::Empty, &mut Transcript::unnarrowed())?.0.code != 0 {
                 bail!(
                     "nothing ran: this needed a new shell, and the session's directory {directory} is gone. \
                      Give `cwd` to go on; `.` is the workspace"
@@ -67,12 +89,13 @@ impl Shell {
         &mut self,
         command: &str,
         directory: Option<&str>,
+        input: &Input<'_>,
         transcript: &mut Transcript,
     ) -> Result<(Exit, Option<String>)> {
-        let restore = std::mem::take(&mut self.restore);
+        let setup = std::mem::take(&mut self.restore) + &input.setup();
         let enter =
             directory.map_or_else(|| ":".to_owned(), |path| format!("cd -- {}", quote(path)));
-        self.child.write(format!("{restore}builtin {enter}\0{command}\0").as_bytes())?;
+        self.child.write(format!("{setup}builtin {enter}\0{command}\0").as_bytes())?;
         let mut report = Vec::new();
         loop {
             let output = self.child.read(transcript.patience_ms())?;

@@ -93,6 +93,8 @@ impl Transaction {
             temporary: format!(".toolcell-{:016x}.tmp", fastrand::u64(..)),
             steps: Vec::new(),
             marks,
+            background: false,
+            reversed_by: None,
         })
     }
 

@@ -105,11 +105,12 @@ impl Ledger {
         };
     }
 
-    /// A new change ends the redo history of its client.
+    /// A new change ends the redo history of its client, unless it was made in the background.
     fn add(&mut self, new: Change) {
         self.redoable.retain(|id, undoer| {
             let Some(change) = self.changes.get_mut(id) else { return false };
-            if *undoer == new.client || change.is_own && new.is_own {
+            let is_same_client = *undoer == new.client || change.is_own && new.is_own;
+            if is_same_client && new.standing == Standing::Done {
                 change.standing = Standing::Undone;
             }
             change.standing == Standing::Redoable
@@ -171,6 +172,7 @@ impl Transaction {
             tool: tool.clone(),
             client: author.as_ref().map(|author| author.name.clone()),
             is_own,
+            standing: if record.background { Standing::Skipped } else { Standing::Done },
             forced: marks.forced.then_some(direction),
             paths: paths.into_iter().map(|path| self.show(path)).collect(),
             ..Change::default()

@@ -91,6 +91,11 @@ impl Transaction {
         Ok(())
     }
 
+    /// Whether the call has saved files in this way, which then need no other record.
+    pub fn has_preserved(&self) -> bool {
+        !lock(&self.preserved).is_empty()
+    }
+
     /// Records what has become of the preserved paths, and gives those that changed.
     pub fn conclude(&self) -> Result<Vec<String>> {
         let mut changed = Vec::new();

@@ -64,6 +64,7 @@ pub fn has_writer(file: &File) -> bool {
             .is_ok_and(|found| !NETWORK_FILESYSTEMS.contains(&(found.f_type as u32)))
 }
 
+/// No other system can tell whether a file is open for writing.
 #[cfg(not(target_os = "linux"))]
 pub fn has_writer(_file: &File) -> bool {
     false

@@ -4,6 +4,8 @@
 //! repository's configuration names.
 
 mod config;
+pub mod facts;
+mod ignored;
 mod index;
 mod patterns;
 mod syntax;
@@ -14,13 +16,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use config::Config;
+pub use ignored::Ignored;
 use index::Index;
 use patterns::Patterns;
-use toolcell_policy::Access;
+use toolcell_policy::{Access, FsRules};
 
 use super::globs::composed;
 use super::opening::read_settings;
-use crate::{Result, Transaction, os, real_path};
+use crate::{Result, os, real_path};
 
 /// Where a repository keeps its own files.
 pub(super) struct GitDirectory {
@@ -76,12 +79,12 @@ enum IndexState {
 impl WorkTree {
     /// Reads git's configuration, the ignore file that it names, and `info/exclude`.
     pub fn new(
-        files: &Transaction,
+        rules: &FsRules,
         root: &Path,
         start: usize,
         git: Option<GitDirectory>,
     ) -> Result<Self> {
-        let places = files.rules.places();
+        let places = rules.places();
         let config = Config::read(places.home.as_deref(), git.as_ref())?;
         let global = config.excludes_file.as_ref().map(|path| root.join(path));
         let local = git.as_ref().map(|git| git.common.join("info/exclude"));
@@ -90,7 +93,7 @@ impl WorkTree {
             // A repository chooses these paths, and which files a walk leaves out would tell of a
             // secret's lines.
             let path = real_path(&path);
-            if files.rules.judge_name(Access::Read, &path, false).is_ok()
+            if rules.judge_name(Access::Read, &path, false).is_ok()
                 && !places.private.iter().any(|own| path.starts_with(own))
                 && let Some(text) = read_settings(&path)?
             {

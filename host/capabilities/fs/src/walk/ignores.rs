@@ -47,7 +47,7 @@ impl Ignores {
         let start = start_of(directory);
         let git = if has(".git") { GitDirectory::of(directory)? } else { None };
         if self.trees.is_empty() || git.as_ref().is_some_and(GitDirectory::is_repository) {
-            self.trees.push(WorkTree::new(files, directory, start, git)?);
+            self.trees.push(WorkTree::new(&files.rules, directory, start, git)?);
         }
         let read = |path: &Path| match files.rules.judge_name(Access::Read, path, false) {
             Ok(()) => read_settings(path),

@@ -46,10 +46,14 @@ pub(super) struct Route {
 
 impl Route {
     pub async fn admit(gate: &Gate, url: &Url, endpoint: &Endpoint) -> Result<Self> {
-        let proxy = Proxy::choose(&gate.grant, endpoint)?;
-        let allowed = match &proxy {
-            Some(proxy) => gate.admit_proxied(endpoint, proxy.takes_addresses(), resolve).await?,
-            None => gate.admit(endpoint).await?,
+        let own = gate.admit_own(endpoint);
+        let proxy = if own.is_some() { None } else { Proxy::choose(&gate.grant, endpoint)? };
+        let allowed = match (own, &proxy) {
+            (Some(own), _) => own,
+            (None, Some(proxy)) => {
+                gate.admit_proxied(endpoint, proxy.takes_addresses(), resolve).await?
+            }
+            (None, None) => gate.admit(endpoint).await?,
         };
         let addresses: Vec<_> = allowed.addresses().iter().take(MAX_ATTEMPTS).copied().collect();
         Ok(Self {

@@ -14,7 +14,7 @@ const SOCKS_PORT: u16 = 1080;
 
 /// A proxy for HTTP requests.
 #[derive(Clone, PartialEq)]
-pub(super) struct Proxy {
+pub(crate) struct Proxy {
     /// Holds the login too, so it is never shown.
     pub url: Url,
     /// The key or variable that chose it.

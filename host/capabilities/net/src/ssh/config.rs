@@ -9,7 +9,7 @@ mod reader;
 mod tests;
 mod tokens;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub(super) use algorithms::Algorithms;
@@ -76,6 +76,22 @@ pub(super) struct Settings {
 
     pub wants_terminal: bool,
     pub environment: Vec<(String, String)>,
+}
+
+/// The `host:port` to which `ssh` would connect first for an alias, as far as its config tells without
+/// running or asking anything.
+pub fn first_hop(alias: &str, port: Option<u16>, home: Option<&Path>) -> Option<String> {
+    let files = Files { home: home.map(Path::to_owned), system: os::ssh_directory() };
+    let read =
+        |destination: &Destination| Settings::read(&files, destination, None, &Answers::new()).ok();
+    let mut destination = Destination::parse(alias, false).ok()?;
+    destination.port = port;
+    let Some(settings) = read(&destination) else {
+        return Some(format!("{alias}:{}", port.unwrap_or(22)));
+    };
+    let jump = settings.proxy_jump.as_ref().and_then(|jumps| jumps.split(',').next());
+    let jump = jump.and_then(|jump| read(&Destination::parse(jump, false).ok()?));
+    Some(jump.unwrap_or(settings).endpoint().ok()?.to_string())
 }
 
 impl Settings {

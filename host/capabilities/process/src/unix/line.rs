@@ -1,7 +1,8 @@
 //! The socket between the server and a supervisor.
 //!
-//! The server sends one byte, with the program's standard input if it has one, and then the plan as a
-//! line of JSON. The supervisor answers with a line for each [`Report`]. Closing the socket is the
+//! The server sends three bytes, each with a descriptor if there is one: the program's standard input,
+//! its console, and the line to its broker. Then it sends the plan as a line of JSON.
+//! The supervisor answers with a line for each [`Report`]. Closing the socket is the
 //! order to end everything.
 
 use std::io::{self, IoSlice, IoSliceMut};
@@ -19,10 +20,20 @@ use crate::Exit;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Report {
-    Started,
+    /// The program's process id.
+    Started(u32),
     /// Why the program did not start.
     Failed(String),
     Exited(Exit),
+    /// The programs are being killed for this.
+    Exceeded(Excess),
+}
+
+/// A limit that a tree of processes has passed, with its value.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Excess {
+    MemoryMb(u64),
+    Count(u64),
 }
 
 pub(crate) fn send_descriptor(

@@ -4,23 +4,25 @@
 //! closing of a socket, they end even if the server is killed.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions};
 
-use super::kernel::{ADOPTS_ORPHANS, children, spawn};
+use super::kernel::{ADOPTS_ORPHANS, command_for, confine, descendants};
 use super::line::{self, Report};
 use crate::Exit;
-use crate::gate::Plan;
+use crate::gate::{Console, Plan};
 
 /// How long programs have to tidy up, as git must to remove its lock, before they are killed.
-const GRACE: Duration = Duration::from_millis(500);
+pub(super) const GRACE: Duration = Duration::from_millis(500);
+
+/// The descriptor of a console that is not on the standard streams, as the WIT gives it.
+const CONSOLE: libc::c_int = 95;
 
 /// The supervisor's whole life. Its standard input is the line to the server.
 pub fn supervise() -> ExitCode {
@@ -47,27 +49,40 @@ fn run(socket: &UnixStream) -> io::Result<()> {
     // Out of the server's session there is no terminal to prompt on, and no Ctrl-C to die of too early.
     rustix::process::setsid()?;
     take_over_signals();
-    let input = line::receive_descriptor(socket)?;
+    let server = rustix::process::getppid();
+    let receive = || line::receive_descriptor(socket);
+    let (input, console, broker) = (receive()?, receive()?, receive()?);
     let mut line = String::new();
     BufReader::new(socket).read_line(&mut line)?;
     let plan: Plan = serde_json::from_str(&line)?;
-    let temporary = private_directory(&plan.temporary).map_err(|error| {
-        io::Error::other(format!("cannot make a TMPDIR in {}: {error}", plan.temporary.display()))
-    })?;
+    for directory in plan.bounds.iter().flat_map(|bounds| &bounds.wanted) {
+        // A cache that cannot be made is one that the program could not make either.
+        let _ = std::fs::create_dir_all(directory);
+    }
 
-    let mut command = Command::new(&plan.program);
+    let mut command = command_for(&plan);
     command
-        .arg0(&plan.name)
         .args(&plan.arguments)
         .current_dir(&plan.directory)
-        .env("TMPDIR", temporary.path())
-        .envs(plan.environment)
-        .env("PWD", &plan.directory);
-    command.stdin(input.map_or_else(Stdio::null, Stdio::from)).process_group(0);
-    let leader = spawn(command, plan.bounds, temporary.path())
-        .map_err(|error| not_started(&plan.name, &error))?;
-    report(socket, &Report::Started);
+        .env("TMPDIR", &plan.scratch)
+        .envs(plan.environment.iter().cloned())
+        .env("PWD", &plan.directory)
+        .stdin(input.map_or_else(Stdio::null, Stdio::from));
+    match plan.console.zip(console) {
+        Some((console, descriptor)) => attach(&mut command, console, descriptor),
+        None => drop(command.process_group(0)),
+    }
+    confine(&mut command, &plan, broker)?;
+    let leader = command.spawn().map_err(|error| not_started(&plan.name, &error))?;
+    // It holds the supervisor's copies of the program's descriptors.
+    drop(command);
+    report(socket, &Report::Started(leader.id()));
+    let leader = Pid::from_child(&leader);
 
+    let (announced, memory_mb, count) = (socket.try_clone()?, plan.memory_mb, plan.process_count);
+    let announce = move |excess| report(&announced, &Report::Exceeded(excess));
+    std::thread::Builder::new()
+        .spawn(move || super::limits::enforce(memory_mb, count, announce))?;
     let watched = socket.try_clone()?;
     std::thread::Builder::new().spawn(move || {
         let _ = io::copy(&mut &watched, &mut io::sink());
@@ -88,8 +103,31 @@ fn run(socket: &UnixStream) -> io::Result<()> {
     if !ADOPTS_ORPHANS {
         let _ = rustix::process::kill_process_group(leader, Signal::KILL);
     }
-    unlock(temporary.path());
+    if rustix::process::getppid() != server {
+        super::remove_tree(&plan.scratch);
+    }
     Ok(())
+}
+
+/// Gives the program its console. A terminal also controls it, so that Ctrl-C and `/dev/tty` work.
+fn attach(command: &mut Command, console: Console, descriptor: OwnedFd) {
+    let places: &[libc::c_int] = match console {
+        Console { is_standard: false, .. } => &[CONSOLE],
+        Console { is_terminal: false, .. } => &[0],
+        Console { is_terminal: true, .. } => &[0, 1, 2],
+    };
+    let take = move || {
+        rustix::process::setsid()?;
+        if console.is_terminal {
+            rustix::process::ioctl_tiocsctty(&descriptor)?;
+        }
+        // SAFETY: the call touches no memory, and the process is about to become another program.
+        let has_failed =
+            |place: &libc::c_int| unsafe { libc::dup2(descriptor.as_raw_fd(), *place) } < 0;
+        if places.iter().any(has_failed) { Err(io::Error::last_os_error()) } else { Ok(()) }
+    };
+    // SAFETY: with one thread, no lock can be held across the fork, so the child may do anything.
+    unsafe { command.pre_exec(take) };
 }
 
 /// A request to end, as when a user stops every toolcell process by name, is taken for the closing of
@@ -112,38 +150,15 @@ fn take_over_signals() {
     }
 }
 
-/// Lets a tree be removed even if, as Go does, a program has made its directories read-only.
-fn unlock(root: &Path) {
-    let mut directories = vec![root.to_owned()];
-    while let Some(directory) = directories.pop() {
-        // What cannot be unlocked stays in the system's temporary directory.
-        let _ = std::fs::set_permissions(&directory, private());
-        let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
-        let below = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        directories.extend(below.map(|entry| entry.path()));
-    }
-}
-
-fn private() -> std::fs::Permissions {
-    std::os::unix::fs::PermissionsExt::from_mode(0o700)
-}
-
-fn private_directory(parent: &Path) -> io::Result<tempfile::TempDir> {
-    tempfile::Builder::new()
-        .prefix("toolcell-")
-        .permissions(private())
-        .tempdir_in(parent.canonicalize()?)
-}
-
 fn not_started(name: &str, error: &io::Error) -> io::Error {
-    // The gate has seen that the file itself is there and can be read.
+    // The gate has seen that the file itself is there.
     let cause = match error.kind() {
         io::ErrorKind::NotFound => {
             "the interpreter that its first line names is missing (or that line ends in CRLF)"
                 .to_owned()
         }
         io::ErrorKind::PermissionDenied => {
-            format!("{error}; its interpreter may be outside the tool's fs.read")
+            format!("{error}; it or its interpreter may be outside the tool's fs.read")
         }
         _ => error.to_string(),
     };
@@ -156,7 +171,9 @@ fn end_all(leader: Pid) -> ! {
     let (start, mut warned) = (Instant::now(), Vec::new());
     loop {
         let is_late = start.elapsed() > GRACE;
-        for child in children(leader) {
+        let own = rustix::process::getpid();
+        let children = descendants(own).into_iter().filter(|(_, parent)| *parent == own);
+        for child in children.map(|(child, _)| child).chain((!ADOPTS_ORPHANS).then_some(leader)) {
             if !is_late && warned.contains(&child) {
                 continue;
             }

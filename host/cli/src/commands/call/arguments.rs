@@ -103,6 +103,7 @@ pub fn parse(spec: &ToolSpec, words: &[String]) -> Result<Option<Map<String, Val
     while let Some((id, mut value)) = values.next() {
         let name = match id.strip_prefix("--") {
             Some(name) => name,
+            None if id == INPUT && is_own_input(spec, value) => INPUT,
             None if id == INPUT => {
                 input = Some(value);
                 continue;
@@ -124,6 +125,11 @@ pub fn parse(spec: &ToolSpec, words: &[String]) -> Result<Option<Map<String, Val
     let mut arguments = input.map(read_input).transpose()?.unwrap_or_default();
     arguments.extend(given);
     Ok(Some(arguments))
+}
+
+/// Whether the value of `--input` is for a tool's argument of that name, being no object of arguments.
+fn is_own_input(spec: &ToolSpec, value: &str) -> bool {
+    spec.accepted.get(INPUT).is_some() && value != "-" && !value.trim_start().starts_with('{')
 }
 
 /// A repeated flag adds to a list, and `KEY=VALUE` to a table. Both also take JSON.

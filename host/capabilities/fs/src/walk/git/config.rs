@@ -52,23 +52,35 @@ impl Config {
     }
 }
 
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     home: Option<&'a Path>,
     git: Option<&'a GitDirectory>,
     remote_urls: Vec<Vec<u8>>,
     asked_for_remotes: bool,
     files_read: usize,
     /// The weakest first.
-    settings: Vec<Setting>,
+    pub settings: Vec<Setting>,
+    /// The files that were read or that a condition would include.
+    pub files: Vec<PathBuf>,
+    /// Files below this, but for those of git's own directory, are passed over.
+    pub untrusted: Option<&'a Path>,
 }
 
 impl<'a> Reader<'a> {
-    fn new(home: Option<&'a Path>, git: Option<&'a GitDirectory>, urls: Vec<Vec<u8>>) -> Self {
-        let settings = Vec::new();
-        Self { home, git, remote_urls: urls, asked_for_remotes: false, files_read: 0, settings }
+    pub fn new(home: Option<&'a Path>, git: Option<&'a GitDirectory>, urls: Vec<Vec<u8>>) -> Self {
+        Self {
+            home,
+            git,
+            remote_urls: urls,
+            asked_for_remotes: false,
+            files_read: 0,
+            settings: Vec::new(),
+            files: Vec::new(),
+            untrusted: None,
+        }
     }
 
-    fn read_all(&mut self) -> Result<()> {
+    pub fn read_all(&mut self) -> Result<()> {
         let named = |variable| env::var_os(variable).map(PathBuf::from);
         let mut paths = Vec::new();
         if !env::var_os("GIT_CONFIG_NOSYSTEM").is_some_and(|it| is_true(it.as_encoded_bytes())) {
@@ -103,6 +115,11 @@ impl<'a> Reader<'a> {
         }
         self.files_read += 1;
         let real = real_path(file);
+        let is_gits = self.git.is_some_and(|git| real.starts_with(&git.common));
+        if !is_gits && self.untrusted.is_some_and(|folder| real.starts_with(folder)) {
+            return Ok(());
+        }
+        self.files.push(real.clone());
         let text = read_settings(&real)?.unwrap_or_default();
         for setting in syntax::settings(&text) {
             let includes = match (&*setting.name, &setting.subsection) {
@@ -110,9 +127,12 @@ impl<'a> Reader<'a> {
                 ("includeif.path", Some(condition)) => self.holds(condition, &real)?,
                 _ => false,
             };
+            let included = || file.with_file_name("").join(self.path(&setting.value));
             if includes {
-                self.read(&file.with_file_name("").join(self.path(&setting.value)), depth + 1)?;
-            } else if setting.subsection.is_none() || setting.name == "remote.url" {
+                self.read(&included(), depth + 1)?;
+            } else if setting.name == "includeif.path" {
+                self.files.push(real_path(&included()));
+            } else {
                 self.settings.push(setting);
             }
         }
@@ -153,7 +173,8 @@ impl<'a> Reader<'a> {
     }
 
     fn value(&self, name: &str) -> Option<&[u8]> {
-        self.settings.iter().rfind(|setting| setting.name == name).map(|it| it.value.as_slice())
+        let is_it = |setting: &&Setting| setting.name == name && setting.subsection.is_none();
+        self.settings.iter().rfind(is_it).map(|setting| setting.value.as_slice())
     }
 
     fn is_set(&self, name: &str) -> bool {
@@ -161,7 +182,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A value as a path, in which `~/` is the home.
-    fn path(&self, value: &[u8]) -> PathBuf {
+    pub fn path(&self, value: &[u8]) -> PathBuf {
         match (value.strip_prefix(b"~/"), self.home) {
             (Some(rest), Some(home)) => home.join(os::path_from_bytes(rest.to_vec())),
             _ => os::path_from_bytes(value.to_vec()),

@@ -72,6 +72,10 @@ impl Index {
         Ok(index)
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &[u8]> {
+        self.names.iter().map(|name| &**name)
+    }
+
     /// Whether this path is tracked, or it is a directory and something below it is. If case is
     /// ignored, it must be in lower case.
     pub fn has(&self, path: &[u8], is_dir: bool) -> bool {

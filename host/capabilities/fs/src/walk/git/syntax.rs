@@ -1,10 +1,11 @@
 //! The syntax of git's configuration files, as git-config(1) gives it.
 
 /// One `key = value` line.
-#[derive(Debug, PartialEq)]
-pub(super) struct Setting {
+#[derive(Debug, Clone, PartialEq)]
+pub struct Setting {
     /// `section.key` in lower case, without the subsection.
     pub name: String,
+    /// The quoted part of the section's header.
     pub subsection: Option<Vec<u8>>,
     /// A key without a value has `true`.
     pub value: Vec<u8>,

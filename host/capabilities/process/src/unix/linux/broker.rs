@@ -1,123 +1,305 @@
-//! Connecting on a program's behalf, so that a grant can name one Unix socket.
+//! Making a program's system calls in its place.
 //!
-//! A filter cannot read an address, so it hands each `connect` to the supervisor. Letting the call go
-//! on after a look would let another thread change the address, so the supervisor borrows the socket
-//! and connects it with its own copy.
+//! A filter cannot read a path, so it hands each call that has one to the broker. To let the call go on
+//! after a look would let another thread change the path meanwhile. So the broker resolves the path, has
+//! it judged, and makes the call itself on the resolved path, following no link. The few calls that do
+//! go on (`execve`, `bind`, `listen` and `kill`) can do no more than Landlock allows, whatever they become.
 
-use std::ffi::OsStr;
-use std::fs::File;
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+mod call;
+mod devices;
+mod entries;
+mod git;
+mod identity;
+mod judge;
+mod metadata;
+mod open;
+mod quarantine;
+mod request;
+mod resolve;
+mod sockets;
+mod ssh;
+mod substitutes;
+mod temporary;
 
-use rustix::event::{PollFd, PollFlags};
-use rustix::fs::{Mode, OFlags};
+use std::collections::HashMap;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError, RwLock, mpsc};
+use std::time::{Duration, Instant};
+
 use rustix::io::Errno;
-use rustix::net::SocketAddrUnix;
-use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags};
+use rustix::process::{Pid, Signal};
+use rustix::thread::CapabilitySet;
+use toolcell_lease::lock;
+use toolcell_policy::{Access, Refusal};
 
-/// Whether this process may copy a descriptor from its descendants. Containers often forbid it.
-pub(super) fn can_borrow_sockets() -> bool {
-    let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    let own = rustix::process::pidfd_open(rustix::process::getpid(), PidfdFlags::empty());
-    !matches!(scope.trim(), "2" | "3")
-        && own.is_ok_and(|own| {
-            rustix::process::pidfd_getfd(&own, own.as_raw_fd(), PidfdGetfdFlags::empty()).is_ok()
-        })
+use self::call::{Call, Listener, Undelivered};
+use self::judge::Judge;
+use self::request::Request;
+pub(super) use self::request::{OPENS, calls};
+use super::{filter, processes};
+use crate::gate::Prepared;
+use crate::network::Passage;
+use crate::unix::line;
+use crate::watch::Watch;
+
+/// How soon after a pause in the calls the broker looks at the files that programs have written, and
+/// how often it does so while one stays open or the calls never pause.
+const SOON: Duration = Duration::from_millis(5);
+const REGULARLY: Duration = Duration::from_millis(100);
+/// A call is handled anew when a person has allowed what it was refused, or its file has just changed.
+const MAX_ATTEMPTS: usize = 8;
+
+/// A folder that is being moved is judged by what it holds, so meanwhile no broker may add to it.
+static MOVES: RwLock<()> = RwLock::new(());
+
+/// How a call is answered.
+enum Answer {
+    /// It has been made, and gives 0.
+    Done,
+    /// It has been made, and gives this descriptor, which is to be closed on `exec` or not.
+    Opened(OwnedFd, bool),
+    /// The kernel is to make it.
+    Proceed,
+    /// It may wait for a long time, so a thread of its own makes it.
+    Later(Box<dyn FnOnce(&Call) -> Outcome + Send>),
 }
 
-/// Answers calls until no program is left. `allowed` are resolved sockets and directories.
-pub(super) fn serve(listener: &OwnedFd, allowed: &[PathBuf]) {
-    std::thread::scope(|scope| {
-        loop {
-            let mut ready = [PollFd::new(listener, PollFlags::IN)];
-            if rustix::event::poll(&mut ready, None).is_ok()
-                && !ready[0].revents().contains(PollFlags::IN)
-            {
-                return;
+/// Why a call was not made.
+enum Stop {
+    Failed(Errno),
+    Refused(Refusal),
+    /// What was judged is no longer so.
+    Again,
+}
+
+/// A system call on one descriptor, with its other arguments read already.
+type Work = Box<dyn FnOnce(&OwnedFd) -> Result<(), Errno> + Send>;
+
+type Outcome<T = Answer> = Result<T, Stop>;
+
+impl From<Errno> for Stop {
+    fn from(errno: Errno) -> Self {
+        Self::Failed(errno)
+    }
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        Self::Failed(Errno::from_io_error(&error).unwrap_or(Errno::IO))
+    }
+}
+
+impl From<Refusal> for Stop {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+/// Answers for one program and all that it starts.
+struct Broker {
+    watch: Arc<Watch>,
+    judge: Judge,
+    /// None if the network has no filter.
+    passage: Option<Arc<Passage>>,
+    /// The process of which every program of this broker descends.
+    supervisor: u32,
+    histories: git::Histories,
+    held_back: Vec<quarantine::HeldBack>,
+    terminals: devices::Terminals,
+    ssh: ssh::Ssh,
+    /// The Unix sockets that are being bound, by inode, each with its name and the path that this means.
+    binding: HashMap<u64, (Vec<u8>, PathBuf)>,
+    /// Whether a program of root's has changed its user or its groups.
+    has_other_identities: bool,
+    undelivered: Undelivered,
+}
+
+/// Whether this system lets a process answer the calls of its descendants.
+pub(super) fn is_possible() -> bool {
+    let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    !matches!(scope.trim(), "2" | "3")
+        && resolve::look(std::path::Path::new("/proc")).is_ok()
+        && filter::idle_listener().is_some_and(|listener| Listener::new(listener).is_able())
+}
+
+/// Starts the broker's thread. The program sends its filter's listener down `line`. What is returned
+/// closes when the broker has finished.
+pub(in crate::unix) fn start(
+    prepared: Prepared,
+    supervisor: u32,
+    line: UnixStream,
+) -> io::Result<mpsc::Receiver<()>> {
+    let (running, finished) = mpsc::channel();
+    std::thread::Builder::new().name("broker".to_owned()).spawn(move || {
+        let watch = prepared.watch.clone();
+        // Without a broker the program's calls fail, so it can do nothing.
+        if let Err(error) = serve(prepared, supervisor, &line) {
+            tracing::warn!("a program has lost its broker: {error}");
+        }
+        watch.end();
+        drop((watch, running));
+    })?;
+    Ok(finished)
+}
+
+fn serve(prepared: Prepared, supervisor: u32, line: &UnixStream) -> io::Result<()> {
+    super::drop_privileges(CapabilitySet::SYS_PTRACE | CapabilitySet::KILL)?;
+    let Prepared { plan, watch, passage, remotes, state } = prepared;
+    let bounds = plan.bounds.ok_or(io::ErrorKind::InvalidInput)?;
+    let broker = Arc::new(Mutex::new(Broker {
+        judge: Judge::new(&watch, bounds, remotes, &state),
+        histories: git::Histories::new(&state),
+        watch: watch.clone(),
+        passage,
+        supervisor,
+        held_back: Vec::new(),
+        terminals: devices::Terminals::default(),
+        ssh: ssh::Ssh::default(),
+        binding: HashMap::new(),
+        has_other_identities: false,
+        undelivered: Undelivered::default(),
+    }));
+    let weak = Arc::downgrade(&broker);
+    let settle =
+        move || weak.upgrade().into_iter().for_each(|it| lock(&it).release_held_back(true));
+    watch.settle.get_or_init(|| Box::new(settle));
+    let Some(listener) = line::receive_descriptor(line)? else { return Ok(()) };
+    let listener = Arc::new(Listener::new(listener));
+
+    // When the broker last looked at the written files, if it has to look again, and how long it may wait.
+    let (mut looked, mut patience) = (None::<Instant>, None);
+    while let Some(call) = listener.receive(patience) {
+        let broker = &mut *lock(&broker);
+        let is_due = call.is_none() || looked.is_some_and(|it| it.elapsed() > REGULARLY);
+        broker.release_held_back(false);
+        if call.is_some_and(|call| broker.answer(call)) {
+            (looked, patience) = (looked.or_else(|| Some(Instant::now())), Some(SOON));
+        }
+        if is_due {
+            let is_open = watch.seal() || !broker.held_back.is_empty();
+            (looked, patience) = (is_open.then(Instant::now), is_open.then_some(REGULARLY));
+        }
+    }
+    let broker = &mut *lock(&broker);
+    broker.release_held_back(true);
+    broker.histories.close();
+    Ok(())
+}
+
+impl Broker {
+    /// Answers a call, and says whether it was one that changes files.
+    fn answer(&mut self, call: Call) -> bool {
+        let request = Request::of(&call);
+        let changes_files = request.changes_files();
+        let mut outcome = self.undelivered.take(&call).ok_or(Stop::Again);
+        for _ in 0..MAX_ATTEMPTS {
+            match outcome {
+                Err(Stop::Again) => {}
+                Err(Stop::Refused(refusal)) => {
+                    if substitutes::is_in_passing(&refusal)
+                        || !self.watch.runtime.block_on(self.watch.appeal(refusal))
+                    {
+                        outcome = Err(Errno::ACCESS.into());
+                        break;
+                    }
+                }
+                _ => break,
             }
-            // SAFETY: the struct is plain numbers, and the kernel wants it zeroed.
-            let mut call: libc::seccomp_notif = unsafe { std::mem::zeroed() };
-            // SAFETY: the request writes one struct of this type.
-            if unsafe {
-                libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut call)
-            } != 0
-            {
-                continue;
+            let is_move = matches!(request, Request::Rename { .. });
+            let _moving = is_move.then(|| MOVES.write().unwrap_or_else(PoisonError::into_inner));
+            let _changing = (changes_files && !is_move).then(|| MOVES.read());
+            outcome = self.handle(&call, &request);
+        }
+        match outcome {
+            Ok(Answer::Later(work)) => {
+                let fallback = call.clone();
+                if std::thread::Builder::new()
+                    .spawn(move || drop(call.respond(work(&call))))
+                    .is_err()
+                {
+                    fallback.respond(Err(Errno::NOMEM.into()));
+                }
             }
-            // A connection can take minutes, and must hold up no other.
-            let work = move || answer(listener, call.id, connect(listener, &call, allowed));
-            if std::thread::Builder::new().spawn_scoped(scope, work).is_err() {
-                answer(listener, call.id, Err(Errno::NOMEM));
+            outcome => {
+                if let Some(answer) = call.respond(outcome).filter(|_| changes_files) {
+                    self.undelivered.keep(call, answer);
+                }
             }
         }
-    });
-}
-
-fn answer(listener: &OwnedFd, id: u64, result: Result<(), Errno>) {
-    let error = result.err().map_or(0, |errno| -errno.raw_os_error());
-    let mut response = libc::seccomp_notif_resp { id, val: 0, error, flags: 0 };
-    // SAFETY: the request reads one struct of this type. It fails only if the caller has died.
-    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw mut response) };
-}
-
-fn connect(
-    listener: &OwnedFd,
-    call: &libc::seccomp_notif,
-    allowed: &[PathBuf],
-) -> Result<(), Errno> {
-    let [descriptor, pointer, length, ..] = call.data.args;
-    let mut storage = [0; size_of::<libc::sockaddr_storage>()];
-    let address = storage.get_mut(..length as u32 as usize).ok_or(Errno::INVAL)?;
-    let caller = Path::new("/proc").join(call.pid.to_string());
-    let memory = File::open(caller.join("mem")).map_err(|_| Errno::ACCESS)?;
-    memory.read_exact_at(address, pointer).map_err(|_| Errno::FAULT)?;
-    let process = Pid::from_raw(call.pid as i32)
-        .and_then(|thread| Pid::from_raw(super::status(thread, "Tgid:")?));
-    let process = rustix::process::pidfd_open(process.ok_or(Errno::SRCH)?, PidfdFlags::empty())?;
-    let socket =
-        rustix::process::pidfd_getfd(process, descriptor as i32, PidfdGetfdFlags::empty())?;
-    // If the caller is still waiting, its id has not passed to another process meanwhile.
-    // SAFETY: the request reads one number.
-    if unsafe {
-        libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &raw const call.id)
-    } != 0
-    {
-        return Err(Errno::SRCH);
+        changes_files
     }
 
-    if let Some(name) = address.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes()) {
-        return connect_unix(&socket, &caller, name, allowed);
+    fn handle(&mut self, call: &Call, request: &Request) -> Outcome {
+        match *request {
+            Request::Open { at, flags, mode } => self.open(call, at, flags, mode),
+            Request::Make { at, kind } => self.make(call, at, kind),
+            Request::Remove { at, is_dir } => self.remove(call, at, is_dir),
+            Request::Rename { from, to, flags } => self.rename(call, from, to, flags),
+            Request::Link { from, to, flags } => self.link(call, from, to, flags),
+            Request::Alter { at, flags, change } => self.alter(call, at, flags, change),
+            Request::Execute { at, flags } => self.execute(call, at, flags),
+            Request::Connect { socket, address } => self.connect(call, socket, address),
+            Request::Bind { socket, address } => self.bind(call, socket, address),
+            Request::Listen { socket } => self.listen(call, socket),
+            Request::Kill { target, signal } => self.kill(target, signal),
+            Request::OtherSocket => {
+                self.watch.find(|findings| findings.wanted_udp = true);
+                Err(Errno::ACCESS.into())
+            }
+            Request::ChangeIdentity => {
+                self.has_other_identities |= rustix::process::geteuid().is_root();
+                Ok(Answer::Proceed)
+            }
+            Request::Invalid => Err(Errno::INVAL.into()),
+        }
     }
-    // The filter decides which other kinds of socket can exist at all.
-    // SAFETY: the kernel copies that many bytes from a buffer that outlives the call.
-    match unsafe {
-        libc::connect(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as libc::socklen_t)
-    } {
-        0 => Ok(()),
-        _ => Err(Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO)),
-    }
-}
 
-fn connect_unix(
-    socket: &OwnedFd,
-    caller: &Path,
-    name: &[u8],
-    allowed: &[PathBuf],
-) -> Result<(), Errno> {
-    let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
-    if name.is_empty() {
-        // An abstract socket has no path that a grant could name.
-        return Err(Errno::ACCESS);
+    /// No broker can run a program in another's place, so this look only makes the refusal known.
+    fn execute(&mut self, call: &Call, at: request::At, flags: i32) -> Outcome {
+        let target = self.locate(call, at, flags)?;
+        if target.unnamed.is_none() {
+            target.existing()?;
+            self.judge.read(&target)?;
+        }
+        Ok(Answer::Proceed)
     }
-    // The file that is judged is the file that is connected to, whatever becomes of its name.
-    let path = caller.join("cwd").join(OsStr::from_bytes(name));
-    let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-    let held = format!("/proc/self/fd/{}", file.as_raw_fd());
-    let real = std::fs::read_link(&held).map_err(|_| Errno::ACCESS)?;
-    if !allowed.iter().any(|root| real.starts_with(root)) {
-        return Err(Errno::ACCESS);
+
+    /// Landlock lets a program signal only its own tree. The broker adds the client's other programs.
+    fn kill(&self, target: i32, signal: i32) -> Outcome {
+        let Some(process) = Pid::from_raw(target.saturating_abs()) else {
+            return Ok(Answer::Proceed);
+        };
+        let supervisors = lock(&self.watch.family.supervisors).clone();
+        match processes::ancestors(target.unsigned_abs()).find(|it| supervisors.contains(it)) {
+            Some(supervisor) if supervisor != self.supervisor => {
+                let signal = Signal::from_named_raw(signal).ok_or(signal);
+                match (signal, target > 0) {
+                    (Ok(signal), true) => rustix::process::kill_process(process, signal)?,
+                    (Ok(signal), false) => rustix::process::kill_process_group(process, signal)?,
+                    (Err(0), _) => {}
+                    (Err(_), _) => return Err(Errno::INVAL.into()),
+                }
+                Ok(Answer::Done)
+            }
+            None if crate::Support::probe().landlock < 6
+                && processes::status(target.unsigned_abs(), "Tgid").is_some() =>
+            {
+                Err(Errno::PERM.into())
+            }
+            _ => Ok(Answer::Proceed),
+        }
     }
-    rustix::net::connect(socket, &SocketAddrUnix::new(held)?)
+
+    /// Whether a process or thread is one of this broker's programs.
+    fn is_own(&self, call: &Call, process: u32) -> bool {
+        process == call.thread || processes::ancestors(process).any(|it| it == self.supervisor)
+    }
+
+    /// Whether a path is one that the tool's programs reach, whatever the patterns say.
+    fn reaches(&mut self, access: Access, path: &std::path::Path) -> bool {
+        self.judge.reach(access, path, false).is_ok()
+    }
 }

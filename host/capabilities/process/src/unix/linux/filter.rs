@@ -1,4 +1,4 @@
-//! The seccomp filter, for what Landlock does not cover.
+//! The seccomp filter, which hands system calls to the broker and refuses what nobody can judge.
 //!
 //! It is assembled here because the crates for it either link a C library or cannot hand a call to a
 //! supervisor.
@@ -11,6 +11,9 @@ use libc::{
     c_long, c_ulong, sock_filter,
 };
 
+use super::broker;
+use crate::bounds::{Bounds, Network};
+
 /// The kernel's `AUDIT_ARCH` for this program's own calls.
 const ARCHITECTURE: Option<u32> = if cfg!(all(target_arch = "x86_64", target_pointer_width = "64"))
 {
@@ -22,8 +25,22 @@ const ARCHITECTURE: Option<u32> = if cfg!(all(target_arch = "x86_64", target_poi
 } else {
     None
 };
-/// Call numbers from here up are x32's, which shares x86-64's architecture value.
-const FOREIGN_CALLS: u32 = 0x4000_0000;
+/// Calls from this number up are x32's, or newer than this filter and might name a file. Among the first
+/// of them are those that set attributes. Programs do without them, as on an older kernel.
+const UNKNOWN_CALLS: u32 = 463;
+/// Requests that type into a terminal, and those that change a file through a descriptor for reading:
+/// its flags, its version, its extended flags, its verity and its encryption.
+const REFUSED_REQUESTS: [u32; 9] = [
+    libc::TIOCSTI as u32,
+    libc::TIOCLINUX as u32,
+    0x4008_6602,
+    0x4004_6602,
+    0x4008_7602,
+    0x4008_6604,
+    0x401C_5820,
+    0x4080_6685,
+    0x800C_6613,
+];
 
 // Offsets in `seccomp_data`. An argument's low half comes first on every architecture above.
 const NUMBER: u32 = 0;
@@ -31,18 +48,10 @@ const CALLER_ARCHITECTURE: u32 = 4;
 const ARGUMENTS: u32 = 16;
 
 const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
+const BROKER: u32 = libc::SECCOMP_RET_USER_NOTIF;
 
 const fn fail(errno: c_int) -> u32 {
     libc::SECCOMP_RET_ERRNO | errno as u32
-}
-
-/// Which Unix sockets a program can connect to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum UnixSockets {
-    None,
-    /// Those that the broker allows.
-    Brokered,
-    All,
 }
 
 /// An argument's index, a mask, and what the masked argument equals.
@@ -50,6 +59,10 @@ type Condition = (u32, u32, c_int);
 
 const fn is(argument: u32, value: c_int) -> Condition {
     (argument, u32::MAX, value)
+}
+
+const fn has(argument: u32, flag: c_int) -> Condition {
+    (argument, flag as u32, flag)
 }
 
 /// A socket's type, without its flags.
@@ -68,61 +81,101 @@ pub(super) fn offers(action: u32) -> bool {
         } == 0
 }
 
-/// Whether a filter can hand calls to a broker. It cannot if one above this process already does.
-pub(super) fn can_listen() -> bool {
-    use rustix::thread::{SecureComputingMode, secure_computing_mode, set_no_new_privs};
-    // A filter binds only the thread that installs it, so one is spent on finding out.
+/// A listener that no program is behind. There is none to be had if a filter above this process has one.
+pub(super) fn idle_listener() -> Option<OwnedFd> {
+    // A filter binds only the thread that installs it, so one is spent on this.
     let attempt = || {
         let mut filter = Filter(Vec::new());
         filter.give(ALLOW);
-        set_no_new_privs(true).is_ok() && filter.install_with_listener().is_ok()
+        rustix::thread::set_no_new_privs(true).ok()?;
+        filter.install_with_listener().ok()
     };
-    offers(libc::SECCOMP_RET_USER_NOTIF)
-        && (matches!(secure_computing_mode(), Ok(SecureComputingMode::Disabled))
-            || std::thread::Builder::new()
-                .spawn(attempt)
-                .is_ok_and(|thread| thread.join().unwrap_or(false)))
+    std::thread::Builder::new().spawn(attempt).ok()?.join().ok()?
 }
 
 impl Filter {
     /// The first rule that matches a call decides. Built in the supervisor, whose parent is the server.
-    pub fn new(has_network: bool, unix: UnixSockets) -> Self {
+    pub fn new(bounds: &Bounds, has_broker: bool) -> Self {
         let mut filter = Self(Vec::new());
         filter.load(CALLER_ARCHITECTURE);
         filter.push(BPF_JMP | BPF_JEQ | BPF_K, ARCHITECTURE.unwrap_or_default(), 1, 0);
         filter.give(fail(libc::ENOSYS));
         filter.load(NUMBER);
-        filter.push(BPF_JMP | BPF_JGE | BPF_K, FOREIGN_CALLS, 0, 1);
+        filter.push(BPF_JMP | BPF_JGE | BPF_K, UNKNOWN_CALLS, 0, 1);
         filter.give(fail(libc::ENOSYS));
-        // A ring makes sockets without any call that a filter sees. Libraries do without it.
+        // A ring opens files and sockets without any call that a filter sees. Libraries do without it.
         filter.rule(libc::SYS_io_uring_setup, &[], fail(libc::ENOSYS));
         for keyring in [libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key] {
             filter.rule(keyring, &[], fail(libc::EPERM));
         }
-        filter.limit_sockets(has_network, unix);
+        for request in REFUSED_REQUESTS {
+            filter.rule(libc::SYS_ioctl, &[is(1, request as c_int)], fail(libc::EPERM));
+        }
+        filter.limit_sockets(bounds, has_broker);
         filter.shield_server();
+        if has_broker {
+            filter.hand_over();
+        }
         filter.give(ALLOW);
         filter
     }
 
-    fn limit_sockets(&mut self, has_network: bool, unix: UnixSockets) {
+    fn hand_over(&mut self) {
+        // Neither of these gives a file's contents, and a listing is too frequent to go by the broker.
+        let kinds = (libc::O_TMPFILE | libc::O_CREAT | libc::O_TRUNC | libc::O_ACCMODE) as u32;
+        for &(call, flags) in broker::OPENS {
+            self.rule(call, &[has(flags, libc::O_PATH)], ALLOW);
+            self.rule(call, &[(flags, kinds, libc::O_DIRECTORY)], ALLOW);
+        }
+        // Its flags are in memory, and its ways of resolving a path are not the broker's.
+        self.rule(libc::SYS_openat2, &[], fail(libc::ENOSYS));
+        // The broker could no longer read the program's calls. It seems to succeed.
+        self.rule(libc::SYS_prctl, &[is(0, libc::PR_SET_DUMPABLE), is(1, 0)], fail(0));
+        for call in broker::calls() {
+            self.rule(call, &[], BROKER);
+        }
+    }
+
+    fn limit_sockets(&mut self, bounds: &Bounds, has_broker: bool) {
         // A datagram socket can send to any path without connecting, even if it is one of a pair.
         for kind in [libc::SOCK_STREAM, libc::SOCK_SEQPACKET] {
             self.rule(libc::SYS_socketpair, &[is(0, libc::AF_UNIX), is_type(kind)], ALLOW);
-            if unix != UnixSockets::None {
+            if has_broker || !bounds.sockets.is_empty() {
                 self.rule(libc::SYS_socket, &[is(0, libc::AF_UNIX), is_type(kind)], ALLOW);
             }
         }
         // This is how the C library lists the machine's interfaces.
         self.rule(libc::SYS_socket, &[is(0, libc::AF_NETLINK), is(2, libc::NETLINK_ROUTE)], ALLOW);
-        if has_network {
-            self.rule(libc::SYS_socket, &[is(0, libc::AF_INET)], ALLOW);
-            self.rule(libc::SYS_socket, &[is(0, libc::AF_INET6)], ALLOW);
+        let is_open =
+            bounds.network == Network::Open || bounds.network == Network::Listed && !has_broker;
+        for family in [is(0, libc::AF_INET), is(0, libc::AF_INET6)] {
+            if is_open {
+                self.rule(libc::SYS_socket, &[family], ALLOW);
+            } else if has_broker {
+                for protocol in [0, libc::IPPROTO_TCP] {
+                    self.rule(
+                        libc::SYS_socket,
+                        &[family, is_type(libc::SOCK_STREAM), is(2, protocol)],
+                        ALLOW,
+                    );
+                }
+                self.rule(
+                    libc::SYS_socket,
+                    &[family, is_type(libc::SOCK_STREAM)],
+                    fail(libc::EPROTONOSUPPORT),
+                );
+                self.rule(libc::SYS_socket, &[family], BROKER);
+            }
         }
         self.rule(libc::SYS_socket, &[], fail(libc::EACCES));
         self.rule(libc::SYS_socketpair, &[], fail(libc::EACCES));
-        if unix == UnixSockets::Brokered {
-            self.rule(libc::SYS_connect, &[], libc::SECCOMP_RET_USER_NOTIF);
+        if !is_open {
+            // With this flag, sending connects.
+            for (call, flags) in
+                [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)]
+            {
+                self.rule(call, &[has(flags, libc::MSG_FASTOPEN)], fail(libc::EOPNOTSUPP));
+            }
         }
     }
 

@@ -1,4 +1,7 @@
 //! The Landlock ruleset.
+//!
+//! Where there is a broker, a program itself can only list, run and bind sockets. So a way of changing
+//! a file that the broker does not know of is refused, and not let through.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,7 +12,7 @@ use landlock::{
 };
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
 
-use crate::bounds::Bounds;
+use crate::bounds::{Bounds, DEVICES, Region, TEMPORARY};
 
 /// The newest interface that is used. An older kernel enforces the part that it knows.
 const INTERFACE: ABI = ABI::V6;
@@ -29,20 +32,26 @@ pub(super) fn version() -> u32 {
     u32::try_from(version).unwrap_or(0)
 }
 
-pub(super) fn ruleset(bounds: &Bounds) -> io::Result<RulesetCreated> {
-    for directory in &bounds.wanted {
-        // It is there already, or its parent is missing because its toolchain is not installed.
-        let _ = std::fs::create_dir(directory);
-    }
+pub(super) fn ruleset(bounds: &Bounds, has_broker: bool) -> io::Result<RulesetCreated> {
     let everything = AccessFs::from_all(INTERFACE);
     let ruleset = Ruleset::default()
         .handle_access(everything)
         .and_then(|ruleset| ruleset.scope(Scope::from_all(INTERFACE)));
     let mut ruleset = ruleset.and_then(Ruleset::create).map_err(io::Error::other)?;
-    let write = everything & !(AccessFs::MakeChar | AccessFs::MakeBlock);
-    for (regions, access) in
-        [(&bounds.read, AccessFs::from_read(INTERFACE)), (&bounds.write, write)]
-    {
+    let read = AccessFs::from_read(INTERFACE);
+    let whole = |root: &Path| Region { root: toolcell_fs::real_path(root), holes: Vec::new() };
+    let (writable, write): (Vec<Region>, _) = if has_broker {
+        let roots = bounds.write.iter().map(|region| region.root.as_path());
+        (
+            roots.chain(TEMPORARY.iter().map(Path::new)).map(whole).collect(),
+            read | AccessFs::MakeSock,
+        )
+    } else {
+        let shared = DEVICES.iter().chain(&["/dev/shm"]).map(|path| whole(path.as_ref()));
+        let write = everything & !(AccessFs::MakeChar | AccessFs::MakeBlock);
+        (bounds.write.iter().cloned().chain(shared).collect(), write)
+    };
+    for (regions, access) in [(&bounds.read, read), (&writable, write)] {
         for region in regions {
             allow(&mut ruleset, &region.root, &region.holes, access)?;
         }
