@@ -116,15 +116,28 @@ class Bench:
         self.report(work, pairs, peer=peer, at_most=at_most)
 
     def report(
-        self, work: str, pairs: list[tuple[float, float]], *, peer: str, at_most: float | None
+        self,
+        work: str,
+        pairs: list[tuple[float, float]],
+        *,
+        peer: str,
+        at_most: float | None,
+        digits: int = 2,
     ) -> None:
         ratio = statistics.median(mine / other for mine, other in pairs)
         mine, other = (statistics.median(times) for times in zip(*pairs, strict=True))
-        measured = f"{ratio:.2g} times {peer} ({duration(mine)} against {duration(other)})"
+        measured = f"{ratio:.{digits}g} times {peer} ({duration(mine)} against {duration(other)})"
         if at_most is None:
             self.row(work, measured)
         else:
             self.row(work, measured, f"at most {at_most:.3g}", ratio <= at_most)
+
+
+def toolchain_variables() -> dict[str, str]:
+    """What leads programs to the user's Rust and certificates, although HOME is a temporary one."""
+    kept = ("RUSTUP_HOME", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE")
+    usual = {"RUSTUP_HOME": str(Path.home() / ".rustup")}
+    return usual | {name: os.environ[name] for name in kept if name in os.environ}
 
 
 def seconds(work: Callable[[], object]) -> float:
