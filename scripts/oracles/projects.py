@@ -69,7 +69,7 @@ def venv() -> Project:
 
 
 def uv() -> Project:
-    command = "export UV_NATIVE_TLS=1 && uv run pytest && uvx ruff check"
+    command = "export UV_SYSTEM_CERTS=1 && uv run pytest && uvx ruff check"
     return Project(command, PYTHON_IGNORED, python_files())
 
 
@@ -164,7 +164,9 @@ def maven() -> Project:
         "packages/base/pom.xml": pom("base", parent),
         "packages/app/pom.xml": pom("app", f"{parent}<dependencies>{dependencies}</dependencies>"),
     }
-    return Project("mvn --batch-mode --file ../../pom.xml test", "target", JAVA | files)
+    # Java takes its home from the user database, and not from HOME.
+    command = "MAVEN_OPTS=-Duser.home=$HOME mvn --batch-mode --file ../../pom.xml test"
+    return Project(command, "target", JAVA | files)
 
 
 def gradle() -> Project:
@@ -179,7 +181,7 @@ dependencies {
         "packages/base/build.gradle": "apply plugin: 'java'\n",
         "packages/app/build.gradle": app,
     }
-    return Project("gradle build", ".gradle build", JAVA | files)
+    return Project("GRADLE_USER_HOME=~/.gradle gradle build", ".gradle build", JAVA | files)
 
 
 def c() -> Project:

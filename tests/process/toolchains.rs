@@ -119,3 +119,30 @@ fn a_toolchain_on_path_works_wherever_it_is_and_what_lies_beside_it_stays_closed
         assert_has(&bash(client, &format!("cat ~/{file}")), &["Refused", "[exit code: 1]"]);
     }
 }
+
+#[test]
+fn uv_can_save_its_own_files_beside_its_tools_and_nothing_else() {
+    let sandbox = Sandbox::new();
+    let client = &mut coding(&sandbox);
+    let save = "touch .tmpAb3dEf && mv .tmpAb3dEf";
+    works(client, &format!("mkdir -p ~/.local/share/uv/tools && cd $_ && {save} .gitignore"));
+    assert_has(&bash(client, &format!("{save} ruff")), &["Refused", "[exit code: 1]"]);
+}
+
+#[test]
+fn a_linked_worktree_uses_the_environment_of_the_main_checkout() {
+    let sandbox = repository();
+    real_git(&sandbox, &["commit", "--allow-empty", "-m", "Start"]);
+    real_git(&sandbox, &["worktree", "add", "../linked"]);
+    sandbox.write(".venv/pyvenv.cfg", "home").write("Cargo.toml", "").write(".env", "A=1");
+    let run = |command: &str| {
+        let flags = ["--profile", "coding", "--workspace", "../linked"];
+        sandbox.run(&[&flags[..], &["call", "bash", command]].concat())
+    };
+    run("cat ../work/.venv/pyvenv.cfg ../work/Cargo.toml").ok();
+    assert_has(&run("cat ../work/.env").err(), &["Refused"]);
+    assert_has(&run("echo x >../work/Cargo.toml").err(), &["Refused"]);
+    sandbox.registry("[defaults]\nfs.deny = ['/Cargo.toml']");
+    assert_has(&run("cat ../work/Cargo.toml").err(), &["Refused"]);
+    run("cat ../work/.venv/pyvenv.cfg").ok();
+}

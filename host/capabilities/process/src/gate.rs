@@ -127,6 +127,9 @@ impl Launch {
                     bounds.add(rules, Access::Read, path);
                 }
             }
+            for path in main_checkout(rules) {
+                bounds.add(rules, Access::Read, path);
+            }
             if !plan.has_broker {
                 // Nobody can take the tokens out, so a file that holds one is not to be had.
                 let is_open = |file: &PathBuf| {
@@ -261,5 +264,23 @@ fn check_directory(directory: &Path, shown: &Path) -> Result<()> {
             "cannot run in {}: there is no such directory",
             shown.display()
         ))),
+    }
+}
+
+/// What the programs of a linked worktree read of the main checkout. The hooks that the two share name
+/// its environment, and a worktree inside it finds its manifests on the way up.
+fn main_checkout(rules: &ProcessRules) -> Vec<PathBuf> {
+    let places = rules.0.places();
+    let linked = places.repository.as_ref().filter(|it| it.own_directory != it.git_directory);
+    let main =
+        linked.and_then(|it| git::repository(it.git_directory.parent()?, places.home.as_deref()));
+    let main = main.filter(|main| Some(&main.git_directory) == linked.map(|it| &it.git_directory));
+    match main.filter(|_| rules.0.keeps_repository()) {
+        None => Vec::new(),
+        // A pattern that is anchored at the workspace would not hold there.
+        Some(main) if rules.0.has_own_patterns() => {
+            [".venv", "venv", "node_modules"].map(|name| main.root.join(name)).into()
+        }
+        Some(main) => vec![main.root],
     }
 }

@@ -103,10 +103,20 @@ fn run(socket: &UnixStream) -> io::Result<()> {
     if !ADOPTS_ORPHANS {
         let _ = rustix::process::kill_process_group(leader, Signal::KILL);
     }
-    if rustix::process::getppid() != server {
+    if has_gone(server, socket) {
         super::remove_tree(&plan.scratch);
     }
     Ok(())
+}
+
+/// Whether the server has ended. Its end of the socket closes a moment before this process is orphaned.
+fn has_gone(server: Option<Pid>, mut socket: &UnixStream) -> bool {
+    let is_orphan = || rustix::process::getppid() != server;
+    let deadline = std::time::Instant::now() + GRACE;
+    while !is_orphan() && socket.write(&[]).is_err() && std::time::Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    is_orphan()
 }
 
 /// Gives the program its console. A terminal also controls it, so that Ctrl-C and `/dev/tty` work.

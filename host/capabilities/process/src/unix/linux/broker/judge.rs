@@ -25,6 +25,9 @@ const SHARED_OUTPUT: &[&str] = &[
     ".venv",
     ".gradle",
     ".pytest_cache",
+    ".ruff_cache",
+    ".mypy_cache",
+    ".turbo",
     "__pycache__",
     "Cargo.lock",
     "package-lock.json",
@@ -125,12 +128,31 @@ impl Judge {
         };
         let is_tolerated = is_new_parent()
             || self.is_own_temporary(path)
+            || self.is_beside_cache(access, path, is_dir)
             || access == Access::Read && self.temporary.is_folder(path)
             || access == Access::Write && self.is_shared_output(path, is_dir);
         if is_tolerated && self.rules.is_within_ceilings(access, path) {
             return Ok(());
         }
         self.watch.unless_allowed(Err(self.bounds.refuse(&self.watch.rules, access, path)))
+    }
+
+    /// Whether a path serves to save a file that is granted alone in a toolchain's home. SQLite opens
+    /// the folder to sync it, and uv writes under a temporary name first.
+    fn is_beside_cache(&self, access: Access, path: &Path, is_dir: bool) -> bool {
+        let is_draft =
+            path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b".tmp"));
+        let folder = match is_dir {
+            true => Some(path).filter(|_| access == Access::Read),
+            false => path.parent().filter(|_| is_draft),
+        };
+        let is_file_in = |root: &PathBuf, folder| {
+            root.parent() == Some(folder)
+                && !root.is_dir()
+                && self.toolchains.contains(root)
+                && self.rules.places().home.as_deref() != Some(folder)
+        };
+        folder.is_some_and(|folder| self.bounds.write.iter().any(|it| is_file_in(&it.root, folder)))
     }
 
     fn is_own_temporary(&self, path: &Path) -> bool {
