@@ -11,7 +11,7 @@ UNCONFINED = 'version = 1\n[tools.bash]\nprocess.confine = "off"\n'
 PEER = "no confinement"
 CRATES = 'regex = "1"\nserde_json = "1"\n'
 NPM_PACKAGES = ["eslint@9", "express@5", "jest@29", "typescript@5"]
-#: Its source archive has about 4,000 tests, which read and write many small files.
+#: Its source archive holds its tests.
 PYTHON_PROJECT = "click==8.1.7"
 
 
@@ -54,7 +54,7 @@ def succeed(server: Server, command: str) -> None:
 
 
 def cargo(bench: Bench) -> None:
-    pair = Pair(bench, "crate")
+    pair = Pair(bench, "program")
     pair.prepare(f"cargo init --quiet; printf '{CRATES}' >>Cargo.toml; cargo fetch --quiet")
     work = "`cargo build` of regex and serde_json"
     pair.compare(work, "cargo build --offline", reset="rm -rf target", at_most=1.1, runs=5)
@@ -64,6 +64,7 @@ def pytest(bench: Bench) -> None:
     pair = Pair(bench, "package")
     pair.prepare(
         f"""
+        export PIP_DISABLE_PIP_VERSION_CHECK=1
         {sys.executable} -m venv .venv
         .venv/bin/pip install --quiet pytest==8.3.4
         .venv/bin/pip download --quiet --no-deps --no-binary click {PYTHON_PROJECT}

@@ -135,7 +135,13 @@ class Bench:
 
 def toolchain_variables() -> dict[str, str]:
     """What leads programs to the user's Rust and certificates, although HOME is a temporary one."""
-    kept = ("RUSTUP_HOME", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE")
+    kept = (
+        "RUSTUP_HOME",
+        "PYENV_ROOT",
+        "SSL_CERT_FILE",
+        "NODE_EXTRA_CA_CERTS",
+        "REQUESTS_CA_BUNDLE",
+    )
     usual = {"RUSTUP_HOME": str(Path.home() / ".rustup")}
     return usual | {name: os.environ[name] for name in kept if name in os.environ}
 

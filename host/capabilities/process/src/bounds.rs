@@ -93,16 +93,25 @@ pub(crate) enum Network {
     Open,
 }
 
+/// [`Path::starts_with`] for paths that hold no `.` and no slash too many. The broker asks this
+/// hundreds of times for each system call, and comparing bytes is several times as fast.
+pub(crate) fn lies_in(path: &Path, folder: &Path) -> bool {
+    let [path, folder] = [path, folder].map(|it| it.as_os_str().as_encoded_bytes());
+    let rest = path.strip_prefix(folder);
+    rest.is_some_and(|rest| rest.first().is_none_or(|it| *it == b'/') || folder.ends_with(b"/"))
+}
+
 impl Region {
     /// None if the root itself is in a hole.
     pub fn new(root: PathBuf, holes: &[PathBuf]) -> Option<Self> {
+        let tidy = |path: &PathBuf| path.components().collect::<PathBuf>();
         let is_open = !holes.iter().any(|hole| root.starts_with(hole));
-        let holes = holes.iter().filter(|hole| hole.starts_with(&root)).cloned().collect();
-        is_open.then_some(Self { root, holes })
+        let holes = holes.iter().filter(|hole| hole.starts_with(&root)).map(tidy).collect();
+        is_open.then(|| Self { root: tidy(&root), holes })
     }
 
     pub fn covers(&self, path: &Path) -> bool {
-        path.starts_with(&self.root) && !self.holes.iter().any(|hole| path.starts_with(hole))
+        lies_in(path, &self.root) && !self.holes.iter().any(|hole| lies_in(path, hole))
     }
 }
 

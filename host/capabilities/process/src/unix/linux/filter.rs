@@ -182,7 +182,10 @@ impl Filter {
     /// Before Linux 6.12, Landlock lets signals out. It never covers another process's limits.
     fn shield_server(&mut self) {
         let server = rustix::process::getppid();
-        let group = rustix::process::getpgid(server).ok();
+        // A group that was made outside this namespace has the id 0, which rustix cannot hold.
+        // SAFETY: the call takes a number.
+        let group = unsafe { libc::getpgid(rustix::process::Pid::as_raw(server)) };
+        let group = rustix::process::Pid::from_raw(group.max(0));
         let (own, raw) = (std::process::id() as c_int, rustix::process::Pid::as_raw);
         for target in [raw(server), own] {
             for call in [

@@ -38,8 +38,8 @@ impl Terminals {
     pub fn note(&mut self, path: &Path, file: &File) {
         use std::os::fd::AsRawFd;
         let mut number: libc::c_uint = 0;
-        // SAFETY: the request writes one number.
         if is_multiplexer(path)
+        // SAFETY: the request writes one number.
             && unsafe { libc::ioctl(file.as_raw_fd(), libc::TIOCGPTN, &raw mut number) } == 0
         {
             self.renew(Path::new(&format!("/dev/pts/{number}")));

@@ -41,9 +41,11 @@ pub(super) fn is_caller(call: &Call) -> bool {
 pub(super) fn place(path: &Path, known: &[PathBuf], places: &Places) -> Option<(PathBuf, Part)> {
     let is_named =
         |folder: &&Path| folder.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".git"));
-    let mut folders = path.ancestors().take_while(|folder| !places.workspace.starts_with(folder));
-    let directory =
-        folders.find(|folder| is_named(folder) || known.iter().any(|it| it == folder))?;
+    let mut folders =
+        path.ancestors().take_while(|folder| !crate::bounds::lies_in(&places.workspace, folder));
+    let directory = folders.find(|folder| {
+        is_named(folder) || known.iter().any(|it| it.as_os_str() == folder.as_os_str())
+    })?;
     let names: Vec<String> = path
         .strip_prefix(directory)
         .ok()?

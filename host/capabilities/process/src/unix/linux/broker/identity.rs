@@ -1,5 +1,8 @@
 //! Acting as the caller would: with its umask, and as its user if a program of root's has changed that.
 
+use std::cell::RefCell;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::sync::LazyLock;
 
 use rustix::fs::{Gid, Mode};
@@ -8,8 +11,25 @@ use rustix::io::Errno;
 use super::call::Call;
 use super::{Broker, Outcome, processes};
 
-fn umask_of(process: u32) -> Option<u32> {
-    u32::from_str_radix(processes::field(&processes::read(process, "status"), "Umask")?, 8).ok()
+thread_local! {
+    /// The last caller's status, which stays open because one thread often makes many files.
+    static STATUS: RefCell<Option<(u32, File)>> = const { RefCell::new(None) };
+}
+
+/// It is read anew each time. To trap `umask` instead would let a signal make that call fail.
+fn umask_of(thread: u32) -> Option<u32> {
+    let read = |status: &File| {
+        // The field is the second, after the name.
+        let mut start = [0; 128];
+        let length = status.read_at(&mut start, 0).ok()?;
+        let start = String::from_utf8_lossy(&start[..length]);
+        u32::from_str_radix(processes::field(&start, "Umask")?, 8).ok()
+    };
+    STATUS.with_borrow_mut(|last| {
+        last.as_ref().filter(|it| it.0 == thread).and_then(|it| read(&it.1)).or_else(|| {
+            read(&last.insert((thread, File::open(format!("/proc/{thread}/status")).ok()?)).1)
+        })
+    })
 }
 
 /// The mode of a file that is to be made.

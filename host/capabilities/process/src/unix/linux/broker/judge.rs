@@ -1,5 +1,6 @@
 //! Whether a program may read or change what is at a resolved path.
 
+use std::cell::RefCell;
 use std::fs::{File, Metadata};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use super::git::{self, Part};
 use super::resolve::{self, Target};
 use super::temporary::Temporary;
 use super::{Outcome, Stop};
-use crate::bounds::{Bounds, with_moved};
+use crate::bounds::{Bounds, lies_in, with_moved};
 use crate::watch::Watch;
 
 /// What builds in one package of a repository write at its top, whether git ignores it or not.
@@ -38,6 +39,7 @@ const SHARED_OUTPUT: &[&str] = &[
 ];
 /// Cargo makes `target` under a name with six more letters, and then renames it.
 const NEW_TARGET_BYTES: usize = "target".len() + 6;
+const MAX_CLEARED: usize = 64;
 /// A file that a program made holds no secret from it, unless it was saved later than this.
 const MAKING_TIME: Duration = Duration::from_secs(5);
 
@@ -78,6 +80,8 @@ pub(super) struct Judge {
     /// What the grant names beside the toolchains.
     granted: Vec<PathBuf>,
     has_own_patterns: bool,
+    /// The dependency folders against which no pattern stands, each with the access that was judged.
+    cleared: RefCell<Vec<(Access, PathBuf)>>,
     ignored: Ignored,
 }
 
@@ -100,6 +104,7 @@ impl Judge {
             temporary: Temporary::new(state, &places.workspace),
             has_own_patterns: rules.has_own_patterns(),
             ignored: Ignored::new(rules.clone()),
+            cleared: RefCell::default(),
             watch: watch.clone(),
             rules,
             bounds,
@@ -181,12 +186,12 @@ impl Judge {
 
     fn area(&self, path: &Path) -> Area {
         let places = self.rules.places();
-        let holds = |root: &&PathBuf| path.starts_with(root) && path != *root;
+        let holds = |root: &&PathBuf| lies_in(path, root) && path != *root;
         let clear = |root: &Path| Area { unguarded: Some(root.to_owned()), is_clear: true };
         if let Some(root) = places.scratch.iter().chain(&self.toolchains).find(holds) {
             return clear(root);
         }
-        if self.granted.iter().any(|root| path.starts_with(root)) {
+        if self.granted.iter().any(|root| lies_in(path, root)) {
             return Area {
                 unguarded: self.rules.dependency_folder(path).map(Path::to_owned),
                 is_clear: false,
@@ -222,7 +227,9 @@ impl Judge {
         let spellings = target.spellings.iter().filter(|path| !path.starts_with("/proc"));
         [&target.path].into_iter().chain(spellings).try_for_each(|path| {
             let Area { unguarded, is_clear } = self.area(path);
-            if is_clear && !self.has_own_patterns {
+            if !self.has_own_patterns
+                && (is_clear || unguarded.as_ref().is_some_and(|it| self.is_cleared(access, it)))
+            {
                 return Ok(());
             }
             self.watch.unless_allowed(self.rules.judge_name_for_program(
@@ -232,6 +239,18 @@ impl Judge {
                 unguarded.as_deref(),
             ))
         })
+    }
+
+    fn is_cleared(&self, access: Access, folder: &Path) -> bool {
+        let mut cleared = self.cleared.borrow_mut();
+        if cleared.iter().any(|it| it.0 == access && it.1.as_os_str() == folder.as_os_str()) {
+            return true;
+        }
+        let is_clear = self.rules.judge_name_for_program(access, folder, true, None).is_ok();
+        if is_clear && cleared.len() < MAX_CLEARED {
+            cleared.push((access, folder.to_owned()));
+        }
+        is_clear
     }
 
     /// Judges reading by every rule but that on secrets.

@@ -37,7 +37,7 @@ impl Temporary {
 
     /// The entry at the top of a temporary folder that a path is or lies in.
     pub fn top<'a>(&self, path: &'a Path) -> Option<&'a Path> {
-        let folder = self.folders.iter().find(|folder| path.starts_with(folder))?;
+        let folder = self.folders.iter().find(|folder| crate::bounds::lies_in(path, folder))?;
         path.ancestors().find(|place| place.parent() == Some(folder))
     }
 
