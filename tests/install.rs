@@ -2,6 +2,7 @@
 
 mod again;
 mod approvals;
+mod environment;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -54,6 +55,12 @@ fn each_client_gets_its_own_file_and_shape() {
             "args": ["serve", "--profile", "readonly"],
             "env": { "TOOLCELL_HOME": sandbox.path("../toolcell") },
         });
+        if client == "gemini" {
+            let passed = parsed(&sandbox, file)[table]["toolcell"]["env"].take();
+            assert_eq!(passed["SSH_AUTH_SOCK"], "$SSH_AUTH_SOCK");
+            assert_eq!(passed["TOOLCELL_HOME"], entry["env"]["TOOLCELL_HOME"]);
+            entry["env"] = passed;
+        }
         if names_transport {
             entry["type"] = "stdio".into();
         }
@@ -232,7 +239,7 @@ fn a_project_entry_names_the_binary_as_a_teammate_would() {
 }
 
 #[test]
-fn approval_is_opt_in_and_never_covers_processes_the_network_or_toolbox() {
+fn approval_is_opt_in_and_never_covers_processes_the_network_or_all_of_toolbox() {
     let sandbox = Sandbox::new();
     let (claude, before) = (
         "../home/.claude/settings.json",
@@ -243,7 +250,8 @@ fn approval_is_opt_in_and_never_covers_processes_the_network_or_toolbox() {
     );
     let clients = ["claude", "gemini", "cline", "codex", "cursor", "--profile", "core-lite"];
     install(&sandbox, &clients).ok();
-    assert_eq!(sandbox.text(claude), before);
+    assert!(!sandbox.text(claude).contains("approve"));
+    assert_eq!(parsed(&sandbox, claude)["permissions"], json!({ "allow": ["Read"] }));
     assert!(
         !sandbox.text(CODEX).contains("approve") && !sandbox.text(CLINE).contains("autoApprove")
     );
@@ -257,8 +265,9 @@ fn approval_is_opt_in_and_never_covers_processes_the_network_or_toolbox() {
         parsed(&sandbox, claude)["permissions"]["allow"],
         json!(["Read", "mcp__toolcell__read", "mcp__toolcell__edit"])
     );
-    let gemini = parsed(&sandbox, "../home/.gemini/settings.json");
-    assert_eq!(gemini["tools"]["allowed"], json!(["mcp_toolcell_read", "mcp_toolcell_edit"]));
+    let gemini = sandbox.text("../home/.gemini/policies/toolcell.toml");
+    assert_has(&gemini, &["mcp_toolcell_read", "mcp_toolcell_edit", "argsPattern"]);
+    assert_eq!(gemini.matches("allow").count(), 3);
     assert_eq!(
         parsed(&sandbox, CLINE)["mcpServers"]["toolcell"]["autoApprove"],
         json!(["read", "edit"])
@@ -271,7 +280,8 @@ fn approval_is_opt_in_and_never_covers_processes_the_network_or_toolbox() {
         &sandbox.text(CODEX),
         &["[mcp_servers.toolcell.tools.edit]\napproval_mode = \"approve\""],
     );
-    assert_eq!(sandbox.text(CODEX).matches("approval_mode").count(), 2);
+    assert_has(&sandbox.text(CODEX), &["tools.toolbox]", "TOOLCELL_GUARD_TOOLBOX"]);
+    assert_eq!(sandbox.text(CODEX).matches("approval_mode").count(), 3);
 
     sandbox.registry("[tools.edit]\nprocess.allow = [\"true\"]");
     assert_has(&sandbox.run(&["doctor"]).text, &["claude", "runs `edit` without asking"]);

@@ -1,5 +1,7 @@
 //! Other people's clients against this server. Each runs in a temporary HOME, with no network but loopback.
 
+mod agents;
+
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;

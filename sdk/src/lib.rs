@@ -24,6 +24,7 @@
 #![deny(unsafe_code)]
 
 pub mod context;
+pub mod cost;
 mod error;
 pub mod fs;
 pub mod http;

@@ -1,6 +1,6 @@
 //! Text that stays within the call's output budget.
 
-use crate::context;
+use crate::{context, cost};
 
 /// Room kept for the footer that says how to go on.
 const FOOTER_CHARS: usize = 300;
@@ -26,12 +26,12 @@ impl Page {
         Self::with_room(budget - FOOTER_CHARS.min(budget / 2))
     }
 
-    /// A page of `room` characters.
+    /// A page whose lines may [cost](crate::cost) so much.
     pub fn with_room(room: usize) -> Self {
         Self { text: String::with_capacity(room.min(8 << 10)), room }
     }
 
-    /// The characters that still fit.
+    /// What the further lines may cost.
     pub fn room(&self) -> usize {
         self.room
     }
@@ -45,7 +45,7 @@ impl Page {
     /// makes progress.
     #[must_use]
     pub fn push(&mut self, line: &str) -> bool {
-        let needed = 1 + if line.is_ascii() { line.len() } else { line.chars().count() };
+        let needed = cost::line_cost(line);
         if needed > self.room && !self.is_empty() {
             return false;
         }
@@ -69,8 +69,8 @@ mod tests {
     use super::Page;
 
     #[test]
-    fn counts_characters_and_always_takes_one_line() {
-        let mut page = Page::with_room(6);
+    fn counts_the_cost_and_always_takes_one_line() {
+        let mut page = Page::with_room(12);
         assert!(page.push("éé") && page.push("éé") && !page.push("x"));
         assert_eq!(page.finish("[more]"), "éé\néé\n[more]");
         assert!(Page::with_room(1).push("too long"));

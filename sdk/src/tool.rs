@@ -51,6 +51,25 @@ impl Tool {
         self.with(&["value_aliases", argument, alias], value)
     }
 
+    /// Has the host drop these names from a call, for what models add out of habit.
+    #[must_use]
+    pub fn ignores(self, names: &[&str]) -> Self {
+        self.with(&["ignored"], names)
+    }
+
+    /// Leaves these arguments out of the schema that clients get. The tool still takes them.
+    #[must_use]
+    pub fn unlisted(self, arguments: &[&str]) -> Self {
+        self.with(&["unlisted"], arguments)
+    }
+
+    /// Names the optional arguments for which `0`, `""` or `[]` has a meaning. For all others, the
+    /// host then takes such a value as absent, since some models fill in every argument.
+    #[must_use]
+    pub fn meaningful_zeros(self, arguments: &[&str]) -> Self {
+        self.with(&["meaningful_zeros"], arguments)
+    }
+
     /// Has these arguments masked in logs and prompts.
     #[must_use]
     pub fn secrets(self, arguments: &[&str]) -> Self {

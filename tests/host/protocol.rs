@@ -169,7 +169,8 @@ fn the_workspace_is_the_flag_else_the_first_root_else_the_current_directory() {
         client.answer(id).ok()
     };
     assert_has(&read(&[], true), &["root"]);
-    assert_has(&read(&[], false), &["current"]);
+    let current = sandbox.serve(&[]).call("read", json!({ "file_path": "where" }));
+    assert_has(&current.ok(), &["current"]);
     assert_has(&read(&["--workspace", "../named"], false), &["flag"]);
 }
 

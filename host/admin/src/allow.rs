@@ -115,9 +115,9 @@ impl Request {
             }
             _ => catalog,
         };
-        let workspace = (!self.global).then(|| host.fix_workspace(None)).transpose();
+        let workspace = (!self.global).then(|| host.fix_workspace()).transpose();
         let workspace = workspace.map_err(Error::NoWorkspace)?;
-        let ceilings = workspace.map(|workspace| workspace.ceilings()).transpose();
+        let ceilings = workspace.as_ref().map(|workspace| workspace.ceilings()).transpose();
         let workspace = workspace.map(|workspace| workspace.path.clone());
         let scene = Scene {
             catalog: &catalog,

@@ -37,13 +37,15 @@ pub async fn check(session: &ClientSession) -> Result<Report> {
     let profiles = registry.profile_names().into_iter().map(|name| registry.profile(Some(name)));
     let mut errors: BTreeSet<(String, &'static str)> =
         profiles.filter_map(|profile| Some((profile.err()?.to_string(), "registry"))).collect();
-    let workspace = session.host.fix_workspace(None).ok();
-    let ceilings = workspace.map(|workspace| workspace.ceilings()).transpose();
+    let workspace = session.host.fix_workspace().ok();
+    let ceilings = workspace.as_ref().map(|workspace| workspace.ceilings()).transpose();
     errors.extend(ceilings.as_ref().err().map(|fault| (fault.to_string(), "workspace")));
     let ceilings = ceilings.ok().flatten().unwrap_or_default();
     // Outside a project, what is said of programs holds for any workspace.
-    let places =
-        workspace.map(|workspace| catalog.places(locations, workspace).clone()).unwrap_or_default();
+    let places = workspace
+        .as_ref()
+        .map(|workspace| catalog.places(locations, workspace))
+        .unwrap_or_default();
 
     let warning = |area| move |message: String| Finding::new(Level::Warning, area, message);
     let mut idle = overridden_defaults(registry, &offer);

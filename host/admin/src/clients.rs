@@ -1,10 +1,14 @@
 //! The coding agents with which toolcell can register, and where each keeps its settings.
 
+mod approvals;
+pub(crate) mod environment;
 mod error;
 mod file;
+mod hook;
 mod json;
 mod launch;
 mod options;
+mod own_tools;
 mod path_rules;
 mod preview;
 mod registration;
@@ -14,13 +18,15 @@ mod toml;
 use std::env;
 use std::path::{Path, PathBuf};
 
+use approvals::{Approvals, GEMINI_LIST, POLICY_FILE};
 pub use error::SettingsError;
 use etcetera::BaseStrategy;
 use file::SettingsFile;
+pub use hook::answer_hook;
+pub(crate) use hook::quoted;
 pub(crate) use launch::{Argument, Launch};
 pub use options::ServerOption;
 pub(crate) use path_rules::{PathRule, Place};
-use registration::Approvals;
 pub use registration::Change;
 pub(crate) use registration::Registration;
 use serde::Serialize;
@@ -134,7 +140,19 @@ impl Client {
                 None => (home.join(".claude"), home.join(".claude.json")),
             }],
             Self::ClaudeDesktop => {
-                vec![place(applications.join("Claude"), "claude_desktop_config.json")]
+                // The MSIX build on Windows reads a private copy of the usual folder.
+                let packages =
+                    variable("LOCALAPPDATA").and_then(|it| it.join("Packages").read_dir().ok());
+                let packages = packages.into_iter().flatten().flatten();
+                let own =
+                    packages.filter(|it| it.file_name().to_string_lossy().starts_with("Claude_"));
+                let packaged = own.map(|it| {
+                    place(it.path(), "LocalCache/Roaming/Claude/claude_desktop_config.json")
+                });
+                [place(applications.join("Claude"), "claude_desktop_config.json")]
+                    .into_iter()
+                    .chain(packaged)
+                    .collect()
             }
             Self::Codex => {
                 vec![place(
@@ -165,9 +183,14 @@ impl Client {
                 let above = variable("GEMINI_CLI_HOME").unwrap_or_else(|| home.clone());
                 vec![place(above.join(".gemini"), "settings.json")]
             }
-            Self::Vscode => ["Code", "Code - Insiders"]
-                .map(|edition| place(applications.join(edition).join("User"), "mcp.json"))
-                .into(),
+            Self::Vscode => {
+                let local = ["Code", "Code - Insiders"]
+                    .map(|it| place(applications.join(it).join("User"), "mcp.json"));
+                // Over WSL, SSH or in a container, the servers of this machine are listed here.
+                let remote = [".vscode-server", ".vscode-server-insiders"]
+                    .map(|it| place(home.join(it), "data/User/mcp.json"));
+                [local, remote].concat()
+            }
         }
     }
 
@@ -195,7 +218,9 @@ impl Client {
             (Some(_), Self::ClaudeDesktop | Self::Windsurf | Self::Cline) => Vec::new(),
         };
         let register = |file: PathBuf| Registration {
+            client: self,
             approvals: self.approvals(home, project, &file),
+            permissions: self.permissions(home, project, &file),
             table: match self {
                 Self::Codex => "mcp_servers",
                 Self::Vscode => "servers",
@@ -207,18 +232,27 @@ impl Client {
         files.into_iter().map(register).collect()
     }
 
+    fn permissions(self, home: &Home, project: Option<&Path>, servers: &Path) -> PathBuf {
+        match (self, project) {
+            // What to trust is each person's own choice, so not in the file that is checked in.
+            (Self::Claude, Some(project)) => project.join(".claude/settings.local.json"),
+            (Self::Claude, None) => self.places(home)[0].0.join("settings.json"),
+            _ => servers.to_owned(),
+        }
+    }
+
     fn approvals(self, home: &Home, project: Option<&Path>, servers: &Path) -> Approvals {
         let list = |file, keys, prefix| Approvals::List { file, keys, prefix, may_create: true };
         match self {
-            Self::Claude => {
-                let file = match project {
-                    // What to trust is each person's own choice, so not in the file that is checked in.
-                    Some(project) => project.join(".claude/settings.local.json"),
-                    None => self.places(home)[0].0.join("settings.json"),
-                };
-                list(file, &["permissions", "allow"], "mcp__toolcell__")
+            Self::Claude => list(
+                self.permissions(home, project, servers),
+                &["permissions", "allow"],
+                "mcp__toolcell__",
+            ),
+            Self::Gemini if project.is_none() => {
+                Approvals::Policy(servers.with_file_name(POLICY_FILE))
             }
-            Self::Gemini => list(servers.to_owned(), &["tools", "allowed"], "mcp_toolcell_"),
+            Self::Gemini => list(servers.to_owned(), GEMINI_LIST.0, GEMINI_LIST.1),
             Self::Cline => list(servers.to_owned(), &["mcpServers", "toolcell", "autoApprove"], ""),
             // A new list in this file would switch off the one that the user keeps in Cursor's settings.
             Self::Cursor => Approvals::List {

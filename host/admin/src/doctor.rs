@@ -138,7 +138,7 @@ fn check_workspace(
     session: &ClientSession,
     skills: fn(&ClientSession) -> Skills,
 ) {
-    let workspace = match session.host.fix_workspace(None) {
+    let workspace = match session.host.fix_workspace() {
         Ok(workspace) => workspace,
         Err(_) => {
             return report.warn(

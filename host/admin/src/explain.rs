@@ -77,13 +77,13 @@ pub async fn explain(session: &ClientSession, name: &str) -> Result<Explanation>
         None => Standing::Absent,
     };
     let (mut grant, mut places) = (Grant::clone(&tool.grant), Arc::default());
-    match session.host.fix_workspace(None) {
+    match session.host.fix_workspace() {
         Ok(workspace) => {
             let ceilings = workspace.ceilings().map_err(Error::host)?;
             found.workspace = Some(workspace.path.display().to_string());
             found.denied_by = tool.denial(&ceilings).map(ToString::to_string);
             grant = tool.grant_under(&workspace.path, &ceilings);
-            places = catalog.places(&session.host.options.locations, workspace).clone();
+            places = catalog.places(&session.host.options.locations, &workspace);
         }
         Err(fault) => found.no_workspace = Some(fault),
     }

@@ -10,7 +10,7 @@ pub use entry::{Given, Unset};
 use serde::Serialize;
 use toolcell_core::{ClientSession, Offered, harmless};
 
-use crate::clients::{Change, Client, Home, Launch, Registration};
+use crate::clients::{Change, Client, Home, Launch, Registration, environment};
 use crate::setup::workspace_path;
 use crate::{Error, Installation, Result};
 
@@ -32,6 +32,8 @@ pub struct Request {
     pub safe_approve: bool,
     /// Whether those tools must first be bound by the client's own rules for paths.
     pub carry_rules: bool,
+    /// Whether to turn off the client's own shell and edit tools.
+    pub exclusive: bool,
 }
 
 /// One file in which a client lists its servers.
@@ -65,6 +67,11 @@ pub struct Plan<'a> {
     launch: Launch,
     #[serde(skip)]
     carriage: Option<Carriage>,
+    #[serde(skip)]
+    is_of_project: bool,
+    /// Whether the client's own tools are to be off. None leaves them as they are.
+    #[serde(skip)]
+    exclusive: Option<bool>,
 }
 
 /// Why `--safe-approve` does not cover a tool, if it does not.
@@ -165,11 +172,25 @@ impl Target {
             registration,
             launch,
             carriage: None,
+            is_of_project: self.is_of_project,
+            exclusive: request
+                .unset
+                .iter()
+                .any(|it| matches!(it, Unset::Exclusive))
+                .then_some(false),
         };
+        if request.exclusive {
+            plan.make_exclusive()?;
+        }
         if request.safe_approve {
             plan.approve(installation, &home, request.carry_rules)?;
         }
         Ok(plan)
+    }
+
+    /// Whether the client has no entry for toolcell yet.
+    pub fn is_new(&self) -> bool {
+        matches!(self.registration.launch(), Ok(None))
     }
 
     /// The changes that take toolcell out of the client's settings.
@@ -179,6 +200,33 @@ impl Target {
 }
 
 impl Plan<'_> {
+    /// Whether the entry's profile lists a tool that runs programs.
+    pub fn has_shell(&self) -> bool {
+        let offer = self.session.as_ref().and_then(|session| session.offer().ok());
+        offer.is_some_and(|it| {
+            it.tools.iter().any(|tool| tool.is_listed && tool.grant.runs_processes())
+        })
+    }
+
+    fn make_exclusive(&mut self) -> Result<()> {
+        if !self.has_shell() {
+            return Err(Error::Usage(
+                "--exclusive would leave the agent without a shell: add `--profile coding`"
+                    .to_owned(),
+            ));
+        }
+        self.exclusive = self.registration.can_be_exclusive().then_some(true);
+        let note = match (self.exclusive, self.client) {
+            (None, _) => "Its own tools stay on: turn them off in the client itself.",
+            (_, Client::Codex) => {
+                "Its own shell is off, and `apply_patch` asks you unless a permission profile of yours allows it."
+            }
+            _ => "Its own shell and edit tools are off. `--unset exclusive` turns them on again.",
+        };
+        self.notes.push(note.to_owned());
+        Ok(())
+    }
+
     /// Chooses the tools to approve, and the client's rules that must then bind them.
     fn approve(&mut self, installation: &Installation, home: &Home, carries: bool) -> Result<()> {
         let Some(session) = &self.session else { return Ok(()) };
@@ -198,6 +246,10 @@ impl Plan<'_> {
             self.rules_to_carry.clone_from(&carriage.additions);
             self.carriage = Some(carriage);
         }
+        if !safe.is_empty() && self.registration.approves_collecting() {
+            let note = "It collects jobs and cut output without asking. Other uses of `toolbox` still ask.";
+            self.notes.push(note.to_owned());
+        }
         self.approved = Some(safe.iter().map(|tool| tool.spec.name.clone()).collect());
         Ok(())
     }
@@ -215,8 +267,16 @@ impl Plan<'_> {
     /// The changes to the client's files. There are none if it is registered like this already.
     pub fn changes(&self) -> Result<Vec<Change>> {
         let mut edit = self.registration.add(&self.launch)?;
-        if let Some(tools) = &self.approved {
-            self.registration.approve(&mut edit, tools)?;
+        let registration = self.registration;
+        let names = environment::wanted(self.session.as_ref());
+        registration.forward(&mut edit, &names, !self.is_of_project)?;
+        let approved = self.approved.as_deref().unwrap_or_default();
+        registration.approve(&mut edit, approved)?;
+        registration.add_hook(&mut edit, &entry::own_command(false)?, !approved.is_empty())?;
+        match self.exclusive {
+            Some(true) => registration.turn_off_own_tools(&mut edit)?,
+            Some(false) => registration.restore_own_tools(&mut edit)?,
+            None => {}
         }
         edit.changes()
     }

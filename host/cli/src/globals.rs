@@ -12,7 +12,7 @@ use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 use toolcell_admin::clients::ServerOption;
 use toolcell_admin::install::Given;
 use toolcell_admin::{Installation, Setup};
-use toolcell_core::{BuiltIn, ClientSession, Locations, Options, Page};
+use toolcell_core::{BuiltIn, ClientSession, GUARD_VARIABLE, Locations, Options, Page};
 
 pub static BUILT_INS: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
 static MANUAL: &[Page] = include!(concat!(env!("OUT_DIR"), "/manual.rs"));
@@ -121,6 +121,7 @@ impl Globals {
             built_in_registry: BUILT_IN_REGISTRY,
             manual: MANUAL,
             structured: self.structured,
+            guards_toolbox: std::env::var_os(GUARD_VARIABLE).is_some_and(|it| !it.is_empty()),
         };
         Setup { options, profile: self.profile.clone() }
     }

@@ -53,6 +53,9 @@ enum Command {
     Install(install::Install),
     /// Remove toolcell from coding agents' settings.
     Uninstall(install::Target),
+    /// Answer Claude Code's hook, which `install` sets up.
+    #[command(hide = true)]
+    Hook(commands::hook::Hook),
     /// Check the installation, and say how to mend what is wrong.
     Doctor(doctor::Doctor),
     /// Print, make, rotate or revoke a bearer token for `--http`.
@@ -73,6 +76,13 @@ fn main() -> ExitCode {
 fn run(Cli { serve, globals, command }: Cli) -> ExitCode {
     // SAFETY: the first thread is started below.
     unsafe { token::hide_variable() };
+    // Gemini CLI gives an empty value to each variable that the entry passes on and that is not set.
+    if std::env::var_os("GEMINI_CLI").is_some() {
+        for (name, _) in std::env::vars_os().filter(|(_, value)| value.is_empty()) {
+            // SAFETY: as above.
+            unsafe { std::env::remove_var(name) };
+        }
+    }
     os::prepare();
     terminal::start_log();
     let command = async {
@@ -93,6 +103,7 @@ fn run(Cli { serve, globals, command }: Cli) -> ExitCode {
             Command::Log(log) => log.run(&globals),
             Command::Install(install) => install.run(&globals).await,
             Command::Uninstall(target) => target.uninstall(&globals),
+            Command::Hook(hook) => hook.run(),
             Command::Doctor(doctor) => doctor.run(&globals).await,
             Command::Token(token) => token.run(&globals).await,
             Command::Completions(completions) => completions.run(Cli::command()),

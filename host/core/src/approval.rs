@@ -14,7 +14,7 @@ use toolcell_policy::{Approval, FsRules, Grant, NoUndo};
 use toolcell_runtime::{ANSWER_WAIT, random_id};
 
 pub use self::wording::harmless;
-use crate::{Caller, ClientSession, Offered, Reply, Verdict};
+use crate::{Caller, ClientSession, Offered, Reply, Verdict, Workspace};
 
 /// For each client. One more pushes out its oldest.
 const MAX_TICKETS: usize = 256;
@@ -145,7 +145,7 @@ impl ClientSession {
     pub(crate) async fn obtain_approval(
         &self,
         tool: &Offered,
-        rules: &FsRules,
+        (workspace, rules): (&Workspace, &FsRules),
         arguments: &Map<String, Value>,
         no_undo: bool,
         caller: &impl Caller,
@@ -187,7 +187,7 @@ impl ClientSession {
             answer = Box::pin(ask()) => answer,
         };
         let (verdict, text) = match answer {
-            Answer::Yes if self.still_offers(tool, grant) => return Ok(()),
+            Answer::Yes if self.still_offers(tool, workspace, grant) => return Ok(()),
             Answer::Yes => (
                 Verdict::Error,
                 format!(
@@ -210,10 +210,48 @@ impl ClientSession {
         Err(Reply::failure(verdict, text))
     }
 
+    /// Passes if the client's own question covers this use of `toolbox`, or the person approves it.
+    pub(crate) async fn pass_toolbox_guard(
+        &self,
+        what: &str,
+        arguments: &Map<String, Value>,
+        caller: &impl Caller,
+    ) -> Result<(), Box<Reply>> {
+        // A request can answer one question only, so this one gives way to any other.
+        let tool = self.offer().ok().and_then(|offer| offer.find(what).cloned());
+        let always_asks = tool.as_ref().is_some_and(|it| it.grant.approval().0 == Approval::Always);
+        let answers_job = caller.brings_answer()
+            && self.host.jobs.find(&self.owner(), |job| job.is_asking()).is_some();
+        if !self.host.options.guards_toolbox
+            || !caller.can_come_back()
+            || always_asks
+            || answers_job
+        {
+            return Ok(());
+        }
+        let mut subject = json!([what, arguments]);
+        subject.sort_all_objects();
+        let mut shown = arguments.clone();
+        if let Some(tool) = tool {
+            tool.spec.mask_secrets(&mut shown);
+        }
+        let text = format!("Let toolbox run `{}`?\n{}", harmless(what), wording::arguments(&shown));
+        let subject = Sha256::digest(subject.to_string()).into();
+        let text = match caller.ask(&Question { text, offers_workspace: false, subject }).await {
+            Answer::Yes => return Ok(()),
+            Answer::Later => return Err(Reply::failure(Verdict::Asked, "It waits for approval.")),
+            _ => {
+                "Refused: this use of toolbox needs the user's approval, and did not get it. A tool \
+                  that is listed can be called directly."
+            }
+        };
+        Err(Reply::failure(Verdict::Denied, text))
+    }
+
     /// A question can be open for minutes, and a call must not start under a grant that was withdrawn meanwhile.
-    fn still_offers(&self, tool: &Offered, grant: &Grant) -> bool {
+    fn still_offers(&self, tool: &Offered, workspace: &Workspace, grant: &Grant) -> bool {
         let now = self.offer().ok().and_then(|offer| offer.find(&tool.spec.name).cloned());
-        now.zip(self.host.workspace()).is_some_and(|(now, workspace)| {
+        now.is_some_and(|now| {
             now.loaded.provider.digest() == tool.loaded.provider.digest()
                 && now.grant_in(workspace).as_ref() == Some(grant)
         })

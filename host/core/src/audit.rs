@@ -77,16 +77,12 @@ pub struct Record {
 
 impl Record {
     pub(crate) fn new(session: &ClientSession, tool: &str) -> Self {
-        let workspace = session.host.workspace();
         Self {
             v: VERSION,
             time: format!("{:.3}", jiff::Timestamp::now()),
             call: random_id("call"),
             client: session.client.0.to_string(),
             session: session.host.options.session_id.clone(),
-            workspace: workspace
-                .map(|it| it.path.to_string_lossy().into_owned())
-                .unwrap_or_default(),
             tool: crate::schema::one_line(tool, 64),
             ..Self::default()
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, Weak};
 
 use toolcell_lease::{ClientId, lock};
 pub(crate) use toolcell_policy::denied_tool as denied_by_ceiling;
@@ -73,7 +73,7 @@ pub struct Catalog {
     pub custom: Vec<PluginStatus>,
     /// The links in that directory, whose targets are the host's own files too.
     pub(crate) plugin_links: Vec<PathBuf>,
-    pub(crate) places: OnceLock<Arc<Places>>,
+    pub(crate) places: Mutex<HashMap<PathBuf, Arc<Places>>>,
     pub(crate) offers: Mutex<HashMap<Option<String>, Arc<Offer>>>,
 }
 
@@ -97,8 +97,15 @@ pub struct Offered {
     pub grant: Arc<Grant>,
     /// Whether it is in `tools/list`.
     pub is_listed: bool,
-    /// Each client's compiled rules, and how many versions of the workspace's ceiling went into them.
-    rules: Mutex<HashMap<ClientId, (usize, Arc<FsRules>)>>,
+    /// The compiled rules of each client in each workspace.
+    rules: Mutex<HashMap<(ClientId, PathBuf), Compiled>>,
+}
+
+struct Compiled {
+    workspace: Weak<Workspace>,
+    /// How many versions of that workspace's ceiling went into them.
+    versions: usize,
+    rules: Arc<FsRules>,
 }
 
 impl Catalog {
@@ -176,9 +183,10 @@ impl Catalog {
         Offer { profile, tools, clashes }
     }
 
-    /// What rules refer to. A process has one workspace, so this is worked out once.
-    pub fn places(&self, locations: &Locations, workspace: &Workspace) -> &Arc<Places> {
-        self.places.get_or_init(|| locations.places(&workspace.path, &self.plugin_links).into())
+    /// What rules refer to in a workspace, which is worked out once.
+    pub fn places(&self, locations: &Locations, workspace: &Workspace) -> Arc<Places> {
+        let new = || locations.places(&workspace.path, &self.plugin_links).into();
+        lock(&self.places).entry(workspace.path.clone()).or_insert_with(new).clone()
     }
 
     /// Why `name` is not among the tools of `offer`.
@@ -242,6 +250,7 @@ impl Offered {
         let is_slow = !self.grant.only_uses_storage();
         let mut shown = self.spec.accepted.clone();
         shown.properties.retain(|(name, _)| match name.as_str() {
+            name if self.spec.unlisted.iter().any(|unlisted| unlisted == name) => false,
             name if self.spec.declared.get(name).is_some() => true,
             "dry_run" => self.grant.writes_files() && !is_slow,
             "background" | "timeout_sec" => is_slow,
@@ -257,7 +266,13 @@ impl Offered {
 
     /// The grant with what the user has allowed in a workspace, under that workspace's `ceilings`.
     pub fn grant_under(&self, workspace: &Path, ceilings: &[Document]) -> Grant {
-        ceilings.iter().fold(Grant::clone(&self.grant).in_workspace(workspace), Grant::under)
+        self.grant_among(workspace, &[], ceilings)
+    }
+
+    /// The same, with the client's other roots.
+    fn grant_among(&self, workspace: &Path, added: &[String], ceilings: &[Document]) -> Grant {
+        let grant = Grant::clone(&self.grant).with_directories(added).in_workspace(workspace);
+        ceilings.iter().fold(grant, Grant::under)
     }
 
     /// How to raise a limit that a call has just run into.
@@ -265,39 +280,48 @@ impl Offered {
         let compiled = lock(&self.rules);
         compiled
             .values()
-            .max_by_key(|it| it.0)
-            .map_or(&self.grant, |(_, rules)| rules.grant())
+            .max_by_key(|it| it.versions)
+            .map_or(&self.grant, |it| it.rules.grant())
             .advice_on(limit)
     }
 
     /// The grant in a workspace; none if its ceilings do not let the tool run.
     pub(crate) fn grant_in(&self, workspace: &Workspace) -> Option<Grant> {
         let ceilings = workspace.ceilings().ok()?;
-        self.denial(&ceilings).is_none().then(|| self.grant_under(&workspace.path, &ceilings))
+        self.denial(&ceilings)
+            .is_none()
+            .then(|| self.grant_among(&workspace.path, &workspace.added, &ceilings))
     }
 
     /// The grant under the workspace's `ceilings`, compiled.
     pub fn rules(&self, places: &Arc<Places>, ceilings: &[Document]) -> Arc<FsRules> {
-        let grant = self.grant_under(&places.workspace, ceilings);
-        let rules = toolcell_fs::rules(grant.into(), places.clone());
-        Arc::new(rules.knowing(|path| path.symlink_metadata().is_ok()))
+        compile(self.grant_under(&places.workspace, ceilings), places.clone())
     }
 
     /// The same for one client, whose `places` are worked out only if its rules are not known yet.
     pub(crate) fn rules_of(
         &self,
         client: &ClientId,
+        workspace: &Arc<Workspace>,
         places: impl FnOnce() -> Places,
         ceilings: &[Document],
     ) -> Arc<FsRules> {
-        let mut cached = lock(&self.rules);
-        match cached.get(client) {
-            Some((versions, rules)) if *versions >= ceilings.len() => rules.clone(),
+        let (mut cached, key) = (lock(&self.rules), (client.clone(), workspace.path.clone()));
+        let (weak, versions) = (Arc::downgrade(workspace), ceilings.len());
+        match cached.get(&key) {
+            Some(it) if it.workspace.ptr_eq(&weak) && it.versions >= versions => it.rules.clone(),
             _ => {
-                let rules = self.rules(&places().into(), ceilings);
-                cached.insert(client.clone(), (ceilings.len(), rules.clone()));
+                let grant = self.grant_among(&workspace.path, &workspace.added, ceilings);
+                let rules = compile(grant, places().into());
+                cached.retain(|_, it| it.workspace.strong_count() > 0);
+                cached.insert(key, Compiled { workspace: weak, versions, rules: rules.clone() });
                 rules
             }
         }
     }
+}
+
+fn compile(grant: Grant, places: Arc<Places>) -> Arc<FsRules> {
+    let rules = toolcell_fs::rules(grant.into(), places);
+    Arc::new(rules.knowing(|path| path.symlink_metadata().is_ok()))
 }

@@ -1,21 +1,19 @@
 //! Makes a caller's arguments fit a tool's schema, or says why they do not. Nothing is guessed.
 
+mod habits;
+
 use serde_json::{Map, Number, Value};
 use toolcell_policy::did_you_mean;
 
 use crate::{Kind, Object, Schema, ToolSpec};
 
-/// Gemini CLI adds this to every call.
-const DROPPED: &str = "wait_for_previous";
 /// Up to here, a float holds every whole number.
 const EXACT_FLOATS: f64 = (1u64 << 53) as f64;
 
 impl ToolSpec {
     /// The arguments under their own names and in their declared types.
     pub fn coerce(&self, mut arguments: Map<String, Value>) -> Result<Map<String, Value>, String> {
-        if self.accepted.get(DROPPED).is_none() {
-            arguments.shift_remove(DROPPED);
-        }
+        self.translate_habits(&mut arguments);
         self.object(&self.accepted, arguments, "")
     }
 
@@ -24,6 +22,7 @@ impl ToolSpec {
         let twin = match name {
             "path" => Some("file_path"),
             "file_path" => Some("path"),
+            "run_in_background" | "is_background" => Some("background"),
             _ => None,
         };
         let alias = self.aliases.get(name).map(String::as_str);
@@ -41,14 +40,25 @@ impl ToolSpec {
         for (spelt, value) in given.into_iter().filter(|(_, value)| !value.is_null()) {
             let name = self.resolve(object, &spelt);
             let Some((name, schema)) = name.and_then(|name| Some((name, object.get(name)?))) else {
-                let hint = did_you_mean(&spelt, object.names());
-                let known = object.names().collect::<Vec<_>>().join(", ");
+                let listed =
+                    || object.names().filter(|name| !self.unlisted.iter().any(|it| it == name));
+                let hint = did_you_mean(&spelt, listed());
+                let known = listed().collect::<Vec<_>>().join(", ");
                 let spelt: String = spelt.chars().take(80).collect();
                 return Err(format!(
                     "there is no argument `{prefix}{spelt}`.{hint} It takes {known}."
                 ));
             };
-            let value = self.value(schema, value, &format!("{prefix}{name}"))?;
+            let (place, is_zero) = (format!("{prefix}{name}"), habits::is_zero(&value));
+            let may_be_absent = is_zero && !object.requires(name);
+            if may_be_absent && !self.zero_has_meaning(&place, schema, &value) {
+                continue;
+            }
+            let value = match self.value(schema, value, &place) {
+                // A zero that the argument cannot take can mean nothing else.
+                Err(_) if may_be_absent => continue,
+                value => value?,
+            };
             if coerced.get(name).is_some_and(|earlier| *earlier != value) {
                 return Err(format!("`{prefix}{name}` is given twice, under two of its names."));
             }

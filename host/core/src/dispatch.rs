@@ -13,7 +13,7 @@ use self::admission::Admitted;
 use crate::audit::Record;
 use crate::jobs::{Followed, Job, RunningCall};
 use crate::reply::{Budget, Outcome};
-use crate::{Caller, Catalog, ClientSession, Offer, Reply};
+use crate::{Caller, Catalog, ClientSession, Offer, Reply, Verdict};
 
 /// How long a call for a tool that nobody has waits for plugins that are still compiling.
 const LOADING_WAIT: Duration = Duration::from_secs(20);
@@ -66,7 +66,14 @@ impl ClientSession {
         let mut record = Record::new(self, name);
         let admitted = match self.admit(name, arguments, caller, &mut record).await {
             Ok(admitted) => admitted,
+            // The client will repeat the call with its roots, and that is the one to record.
+            Err(reply) if reply.verdict == Verdict::Asked && record.workspace.is_empty() => {
+                return Err(reply);
+            }
             Err(reply) => {
+                if let Some(last) = self.host.workspace().filter(|_| record.workspace.is_empty()) {
+                    record.workspace = last.path.to_string_lossy().into_owned();
+                }
                 self.host.audit.write(record.ended(reply.verdict, started));
                 return Err(reply);
             }

@@ -1,9 +1,8 @@
 //! What one process shares among its clients.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
@@ -19,9 +18,10 @@ use crate::audit::Audit;
 use crate::custom::Listing;
 use crate::jobs::{Job, RunningCall};
 use crate::reload::Reloader;
+use crate::workspace::{Found, Workspaces};
 use crate::{
-    BuiltIn, CAPABILITIES, Catalog, Loaded, Manifest, Offered, Options, StartError, Workspace,
-    registries,
+    BuiltIn, CAPABILITIES, Catalog, Loaded, Manifest, Offered, Options, StartError, Whereabouts,
+    Workspace, registries,
 };
 
 /// Calls that may be running or waiting at once.
@@ -51,8 +51,7 @@ pub struct Host {
     /// Each client's profile.
     pub(crate) clients: Mutex<HashMap<ClientId, Option<String>>>,
     pub(crate) reloader: Reloader,
-    workspace: OnceLock<Workspace>,
-    enforced_ceilings: AtomicUsize,
+    workspaces: Mutex<Workspaces>,
     /// Keeps others from guessing the names of the scratch folders.
     secret: String,
 }
@@ -69,7 +68,7 @@ fn first_registry(options: &Options) -> Result<(registries::Files, Registry), St
 fn load_built_in(runtime: &Arc<Runtime>, built_in: &BuiltIn) -> Result<Arc<Loaded>, StartError> {
     let manifest = Manifest::parse(built_in.manifest)
         .map_err(|fault| StartError(format!("plugin {}: {fault}", built_in.name)))?;
-    Ok(Loaded::component(runtime, built_in.plugin().into(), manifest))
+    Ok(Loaded::component(runtime, built_in.plugin().into(), manifest.with_all_zeros_named()))
 }
 
 impl Host {
@@ -94,7 +93,7 @@ impl Host {
             built_ins: built_ins?,
             custom: Vec::new(),
             plugin_links: Listing::of(&locations.tools).links,
-            places: OnceLock::new(),
+            places: Mutex::default(),
             offers: Mutex::default(),
         };
         if let Err(error) = ChangeStore::recover(&locations.state) {
@@ -113,13 +112,12 @@ impl Host {
             stopping: CancellationToken::new(),
             clients: Mutex::default(),
             reloader: Reloader::new(files, locations),
-            workspace: OnceLock::new(),
-            enforced_ceilings: AtomicUsize::new(0),
+            workspaces: Mutex::default(),
             secret: random_id("host"),
             options,
         };
         if host.options.workspace.is_some() {
-            host.fix_workspace(None).map_err(StartError)?;
+            host.fix_workspace().map_err(StartError)?;
         }
         Ok(host.into())
     }
@@ -134,24 +132,30 @@ impl Host {
         self.catalog.subscribe()
     }
 
-    /// The workspace, if a call has fixed it yet.
-    pub fn workspace(&self) -> Option<&Workspace> {
-        self.workspace.get()
+    /// The last call's workspace, if there has been a call.
+    pub fn workspace(&self) -> Option<Arc<Workspace>> {
+        lock(&self.workspaces).current()
     }
 
-    /// The workspace. If there is none yet, it becomes the client's `root`, else the current directory.
-    pub fn fix_workspace(&self, root: Option<PathBuf>) -> Result<&Workspace, String> {
-        if let Some(workspace) = self.workspace.get() {
-            return Ok(workspace);
+    /// The workspace where no client has a say: `--workspace`, else the current directory.
+    pub fn fix_workspace(&self) -> Result<Arc<Workspace>, String> {
+        self.follow(Whereabouts::default()).map(|found| found.workspace)
+    }
+
+    /// The workspace for a client that has said this of where it works.
+    pub(crate) fn follow(&self, said: Whereabouts) -> Result<Found, String> {
+        let found = lock(&self.workspaces).follow(&self.options, said);
+        if !found.as_ref().is_ok_and(|found| !found.has_narrowed) {
+            self.review_leases(true);
         }
-        let chosen = Workspace::choose(&self.options, root)?;
-        Ok(self.workspace.get_or_init(|| chosen))
+        found
     }
 
     /// The workspace's ceilings. If they have just tightened, leases are held to them too.
     pub(crate) fn ceilings(&self, workspace: &Workspace) -> Result<Arc<[Document]>, String> {
         let ceilings = workspace.ceilings()?;
-        if self.enforced_ceilings.fetch_max(ceilings.len(), Ordering::Relaxed) < ceilings.len() {
+        if workspace.enforced_ceilings.fetch_max(ceilings.len(), Ordering::Relaxed) < ceilings.len()
+        {
             self.review_leases(false);
         }
         Ok(ceilings)
@@ -163,7 +167,7 @@ impl Host {
         catalog: &Catalog,
         tool: &Offered,
         client: &ClientId,
-        workspace: &Workspace,
+        workspace: &Arc<Workspace>,
         ceilings: &[Document],
     ) -> Arc<FsRules> {
         let places = || {
@@ -171,30 +175,33 @@ impl Host {
             let name = format!("toolcell-{}", hex::encode(&name[..8]));
             let scratch = std::path::absolute(std::env::temp_dir()).ok();
             let scratch = scratch.map(|folder| real_path(&folder).join(name));
-            Places { scratch, ..Places::clone(catalog.places(&self.options.locations, workspace)) }
+            Places { scratch, ..Places::clone(&catalog.places(&self.options.locations, workspace)) }
         };
-        tool.rules_of(client, places, ceilings)
+        tool.rules_of(client, workspace, places, ceilings)
     }
 
     /// Holds the leases to the workspace's ceiling, if that has tightened since the last call.
     pub(crate) fn enforce_ceilings(&self) {
-        drop(self.workspace().map(|workspace| self.ceilings(workspace)));
+        let open = lock(&self.workspaces).open();
+        open.values().for_each(|workspace| drop(self.ceilings(workspace)));
     }
 
     /// Ends the calls, shells, connections and other leases whose grant no longer holds.
     /// `are_rules_same` says that only the plugins have changed.
     pub(crate) fn review_leases(&self, are_rules_same: bool) {
-        let (Some(workspace), catalog) = (self.workspace(), self.catalog()) else { return };
-        let (ceilings, clients) = (workspace.ceilings(), lock(&self.clients).clone());
-        let rules = |client: &ClientId, tool: &str| {
-            let ceilings = ceilings.as_ref().ok()?;
+        let (open, catalog) = (lock(&self.workspaces).open(), self.catalog());
+        let clients = lock(&self.clients).clone();
+        let rules = |client: &ClientId, then: &FsRules| {
+            let workspace = open.get(&then.places().workspace)?;
+            let ceilings = workspace.ceilings().ok()?;
             let offer = catalog.offer(clients.get(client)?.as_deref()).ok()?;
-            let tool = offer.find(tool).filter(|tool| tool.denial(ceilings).is_none())?;
-            Some(self.rules(&catalog, tool, client, workspace, ceilings))
+            let tool =
+                offer.find(then.grant().tool()).filter(|it| it.denial(&ceilings).is_none())?;
+            Some(self.rules(&catalog, tool, client, workspace, &ceilings))
         };
-        self.leases.review(&|client, tool| match rules(client, tool) {
+        self.leases.review(&|client, then| match rules(client, then) {
             Some(rules) => ToolNow::Granted(rules),
-            None if are_rules_same && !catalog.knows(tool) => ToolNow::Unloaded,
+            None if are_rules_same && !catalog.knows(then.grant().tool()) => ToolNow::Unloaded,
             None => ToolNow::Withdrawn,
         });
     }

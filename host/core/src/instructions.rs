@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use toolcell_policy::keys::Side;
 use toolcell_policy::{Approval, Grant, Layer};
 
-use crate::{Offer, Offered, Workspace};
+use crate::{Host, Offer, Offered};
 
 /// Each line is given if the tool before it is listed.
 const ADVICE: &[(&str, &str)] = &[
@@ -74,7 +74,9 @@ impl Offer {
 }
 
 /// Each tool's reach. Settings and secrets are left out.
-pub fn capabilities(offer: &Offer, workspace: Option<&Workspace>) -> Value {
+pub fn capabilities(offer: &Offer, host: &Host) -> Value {
+    let workspace = host.workspace();
+    let workspace = workspace.as_deref();
     let describe = |tool: &Offered| {
         let grant = workspace.map_or_else(
             || Some(Grant::clone(&tool.grant)),
@@ -99,6 +101,8 @@ pub fn capabilities(offer: &Offer, workspace: Option<&Workspace>) -> Value {
     json!({
         "version": 1,
         "profile": offer.profile.spec,
+        "registry": host.options.locations.registry.to_string_lossy(),
+        "state": host.options.locations.state.to_string_lossy(),
         "workspace": workspace.map(|workspace| workspace.path.to_string_lossy()),
         "tools": offer.tools.iter().filter_map(|tool| describe(tool)).collect::<Map<_, _>>(),
     })

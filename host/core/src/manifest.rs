@@ -46,6 +46,12 @@ pub struct ToolSpec {
     pub(crate) aliases: BTreeMap<String, String>,
     pub(crate) value_aliases: BTreeMap<String, BTreeMap<String, String>>,
     pub(crate) operations: BTreeMap<String, Vec<String>>,
+    /// The optional arguments whose zero is not the same as their absence. None stands for all.
+    pub(crate) meaningful_zeros: Option<Vec<String>>,
+    /// The arguments that are declared, but left out of the schema that clients get.
+    pub(crate) unlisted: Vec<String>,
+    /// The names that are dropped from a call.
+    pub(crate) ignored: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -66,6 +72,9 @@ struct WrittenTool {
     value_aliases: BTreeMap<String, BTreeMap<String, String>>,
     secret_arguments: Vec<String>,
     operations: BTreeMap<String, Vec<String>>,
+    meaningful_zeros: Option<Vec<String>>,
+    unlisted: Vec<String>,
+    ignored: Vec<String>,
     grant: Map<String, Value>,
 }
 
@@ -103,6 +112,14 @@ impl Manifest {
             }
         }
         Ok(Self { name: one_line(&written.name, MAX_NAME_BYTES), version, tools, left_out })
+    }
+
+    /// Has a tool that names no meaningful zeros count as having none, as the built-in ones do.
+    pub(crate) fn with_all_zeros_named(mut self) -> Self {
+        for spec in self.tools.iter_mut().filter_map(Arc::get_mut) {
+            spec.meaningful_zeros.get_or_insert_default();
+        }
+        self
     }
 }
 
@@ -150,6 +167,9 @@ impl ToolSpec {
             aliases: written.aliases,
             value_aliases: written.value_aliases,
             operations: written.operations,
+            meaningful_zeros: written.meaningful_zeros,
+            unlisted: written.unlisted,
+            ignored: written.ignored,
         })
     }
 

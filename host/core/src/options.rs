@@ -26,6 +26,9 @@ impl BuiltIn {
     }
 }
 
+/// The variable that sets [`Options::guards_toolbox`].
+pub const GUARD_VARIABLE: &str = "TOOLCELL_GUARD_TOOLBOX";
+
 /// What the command line decides.
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -45,6 +48,8 @@ pub struct Options {
     pub manual: &'static [Page],
     /// `--structured`.
     pub structured: bool,
+    /// Whether the client runs `toolbox` without asking, so that the server asks before that runs anything.
+    pub guards_toolbox: bool,
 }
 
 /// Why toolcell cannot start.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Notify, Semaphore};
 use toolcell_lease::lock;
@@ -74,8 +74,9 @@ impl Host {
             slots.update(&listing, &registry, is_built_in, |revision| self.examine(revision));
         let locations = &self.options.locations;
         // The host's own files can move behind a link without changing.
-        let are_places_same = (old.places.get())
-            .is_none_or(|places| **places == locations.places(&places.workspace, &listing.links));
+        let are_places_same = lock(&old.places)
+            .values()
+            .all(|places| **places == locations.places(&places.workspace, &listing.links));
         let is_same = Arc::ptr_eq(&registry, &old.registry)
             && are_places_same
             && (&registry_fault, &custom, &listing.links)
@@ -95,7 +96,7 @@ impl Host {
                 built_ins: old.built_ins.clone(),
                 custom,
                 plugin_links: listing.links,
-                places: OnceLock::new(),
+                places: Mutex::default(),
                 offers: Mutex::default(),
             }));
             self.review_leases(are_rules_same);

@@ -8,6 +8,7 @@ use toolcell_policy::{FsRules, Limit, Limits, MAX_OUTPUT_CHARS};
 use toolcell_runtime::types::Error;
 use toolcell_runtime::{Content, Failure, Image, Monitor, StopReason};
 
+use crate::cost::{cost, end_within, start_within};
 use crate::{ClientSession, Offered};
 
 /// Room for the note that says how to get the rest.
@@ -78,7 +79,8 @@ impl Reply {
         Self { text: text.into(), ..Self::default() }
     }
 
-    pub(crate) fn failure(verdict: Verdict, text: impl Into<String>) -> Box<Self> {
+    /// A call that ended without a result.
+    pub fn failure(verdict: Verdict, text: impl Into<String>) -> Box<Self> {
         Box::new(Self { verdict, ..Self::text(text) })
     }
 
@@ -122,8 +124,8 @@ impl Reply {
         // What it printed last says most about why it did not finish.
         let cut_short = |head: String| {
             let output = monitor.take_output();
-            let room = limits.output_chars.saturating_sub(head.chars().count() + NOTE_CHARS / 2);
-            match newest(&output, room) {
+            let room = limits.output_chars.saturating_sub(cost(&head) + NOTE_CHARS / 2);
+            match end_within(&output, room) {
                 "" => head,
                 end if end.len() < output.len() => format!("{head}\nThe end of its output:\n{end}"),
                 _ => format!("{head}\nIts output so far:\n{output}"),
@@ -220,17 +222,17 @@ impl Reply {
         rules: Option<&Arc<FsRules>>,
         budget: Budget,
     ) -> Self {
-        if self.text.len() <= budget.chars || self.text.chars().nth(budget.chars).is_none() {
+        if cost(&self.text) <= budget.chars {
             return self;
         }
-        let (kept, total) = (budget.room(), self.text.chars().count());
+        let shown = start_within(&self.text, budget.room());
+        let (kept, total) = (shown.chars().count(), self.text.chars().count());
         let how = match budget.save(session, rules, &self.text) {
             Some(id) => {
                 format!("The rest: toolbox operation=output output_id={id} output_offset={kept}")
             }
             None => format!("Ask for less, or raise max_output_chars (up to {MAX_OUTPUT_CHARS})"),
         };
-        let shown: String = self.text.chars().take(kept).collect();
         self.text = format!("{shown}\n[Cut after {kept} of {total} characters. {how}]");
         self
     }
@@ -264,7 +266,7 @@ impl Budget {
         lines: Option<usize>,
     ) -> String {
         let wanted = lines.map_or(output, |lines| last_lines(output, lines));
-        match newest(wanted, self.room().saturating_sub(head.chars().count())) {
+        match end_within(wanted, self.room().saturating_sub(cost(&head))) {
             _ if output.is_empty() => head,
             end if end.len() == output.len() => format!("{head}\nNew output:\n{output}"),
             end => {
@@ -280,11 +282,6 @@ impl Budget {
 fn last_lines(text: &str, lines: usize) -> &str {
     let mut ends = text.strip_suffix('\n').unwrap_or(text).rmatch_indices('\n');
     ends.nth(lines.saturating_sub(1)).map_or(text, |(end, _)| &text[end + 1..])
-}
-
-/// The last `chars` characters.
-fn newest(text: &str, chars: usize) -> &str {
-    &text[text.char_indices().rev().take(chars).last().map_or(text.len(), |(index, _)| index)..]
 }
 
 /// One image that a model's API rejects can end a whole conversation. These four are the types that

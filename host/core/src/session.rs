@@ -1,6 +1,5 @@
 //! One client's use of the host.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -9,8 +8,9 @@ use toolcell_lease::{ClientId, Owner, lock};
 use toolcell_policy::{Approval, did_you_mean};
 use toolcell_runtime::Progress;
 
+use crate::workspace::Workspaces;
 use crate::{
-    Answer, Host, Object, Offer, Offered, Question, Reply, StartError, Workspace, toolbox,
+    Answer, Host, Object, Offer, Offered, Question, Reply, StartError, Whereabouts, toolbox,
 };
 
 /// The other end of one call: an MCP request or the command line.
@@ -18,8 +18,15 @@ pub trait Caller: Sync {
     /// Whether the process lives on after this call, so that jobs and saved output can be collected.
     fn can_come_back(&self) -> bool;
 
-    /// The client's first root, if it offers roots.
-    fn root(&self) -> impl Future<Output = Option<PathBuf>> + Send;
+    /// Where the client works. An error is the call's reply.
+    fn whereabouts(&self) -> impl Future<Output = Result<Whereabouts, Box<Reply>>> + Send {
+        async { Ok(Whereabouts::default()) }
+    }
+
+    /// The largest output budget that the client does not cut by itself.
+    fn output_limit(&self) -> usize {
+        usize::MAX
+    }
 
     /// Passes on a progress report.
     fn progress(&self, progress: Progress) -> impl Future<Output = ()> + Send;
@@ -138,19 +145,12 @@ impl ClientSession {
 
     /// The files as `tool` sees them, for what the host serves without a call. None if the tool is not
     /// offered or needs approval. Clients ask as they start, so this does not fix the workspace.
-    pub fn files_of(
-        &self,
-        tool: &str,
-        root: Option<PathBuf>,
-    ) -> Result<Option<Transaction>, String> {
+    pub fn files_of(&self, tool: &str, said: Whereabouts) -> Result<Option<Transaction>, String> {
         let (host, catalog) = (&self.host, self.host.catalog());
-        let likely;
-        let workspace = match host.workspace() {
-            Some(fixed) => fixed,
-            None => {
-                likely = Workspace::choose(&host.options, root)?;
-                &likely
-            }
+        let workspace = &*match host.workspace() {
+            Some(current) if said == Whereabouts::default() => current,
+            Some(_) => host.follow(said)?.workspace,
+            None => Workspaces::default().follow(&host.options, said)?.workspace,
         };
         let grant = self.offer()?.find(tool).and_then(|tool| tool.grant_in(workspace));
         Ok(grant.filter(|grant| grant.approval().0 == Approval::Auto).map(|grant| {

@@ -15,6 +15,9 @@ use crate::reply::{Budget, Outcome};
 use crate::{Caller, ClientSession, Listing, Offer, Reply, ToolSpec, manual};
 
 pub(crate) const NAME: &str = "toolbox";
+/// The operations of `toolbox` that run nothing, which a client can safely be told to approve.
+pub const COLLECTING_OPERATIONS: [&str; 7] =
+    ["list", "describe", "output", "jobs", "wait", "cancel", "help"];
 const DEFAULT_OUTPUT_CHARS: usize = 32_000;
 
 static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| {
@@ -41,6 +44,7 @@ static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| {
             "input": { "type": "string", "description": "Send: end lines with \\n; \"\" closes." },
             "topic": { "type": "string", "description": "For help." },
         }},
+        "meaningful_zeros": ["input"],
     });
     ToolSpec::parse(manifest).expect("toolbox's own manifest is valid").into()
 });
@@ -117,7 +121,8 @@ pub(crate) async fn call(
     let for_host: Vec<_> = for_host.map(|(name, value)| (name.clone(), value.clone())).collect();
     let mut args: Arguments = serde_json::from_value(given.into())
         .map_err(|error| Reply::bad_arguments(NAME, &error.to_string()))?;
-    let chars = args.max_output_chars.unwrap_or(DEFAULT_OUTPUT_CHARS).min(MAX_OUTPUT_CHARS);
+    let chars = args.max_output_chars.unwrap_or(DEFAULT_OUTPUT_CHARS);
+    let chars = chars.min(MAX_OUTPUT_CHARS).min(caller.output_limit());
     let budget = Budget { chars, can_come_back: caller.can_come_back() };
     let operation = match args.operation {
         None if args.tool.is_some()
@@ -155,11 +160,19 @@ pub(crate) async fn call(
             }
             return match needed(&args.tool, "tool")? {
                 NAME => Err(Reply::bad_arguments(NAME, "it cannot call itself.")),
-                tool => session.dispatch(tool, arguments, caller).await,
+                tool => {
+                    session.pass_toolbox_guard(tool, &arguments, caller).await?;
+                    session.dispatch(tool, arguments, caller).await
+                }
             };
         }
         Operation::Wait => return jobs::wait(session, &args, caller).await,
-        Operation::Send => return jobs::send(session, &args, caller).await,
+        Operation::Send => {
+            let typed = json!({ "job_id": args.job_id, "input": args.input });
+            let typed = typed.as_object().cloned().unwrap_or_default();
+            session.pass_toolbox_guard("send", &typed, caller).await?;
+            return jobs::send(session, &args, caller).await;
+        }
         Operation::Cancel => return jobs::cancel(session, &args, caller).await,
     };
     Ok(Reply::text(text).cut(session, None, budget))

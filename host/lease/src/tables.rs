@@ -2,11 +2,13 @@
 
 use std::sync::{Arc, Mutex};
 
+use toolcell_policy::FsRules;
+
 use crate::lease::{ClientId, Ending, Leased, ToolNow, lock};
 use crate::table::Leases;
 
-/// Says what has become of a client's tool.
-type Current<'a> = &'a dyn Fn(&ClientId, &str) -> ToolNow;
+/// Says what has become of the tool that had these rules for a client.
+type Current<'a> = &'a dyn Fn(&ClientId, &FsRules) -> ToolNow;
 
 trait Table: Send + Sync {
     fn expire(&self);
@@ -21,9 +23,9 @@ impl<T: Leased> Table for Leases<T> {
 
     fn review(&self, current: Current<'_>) {
         let narrowed = self.remove(|lease| {
-            lease.rules().is_some_and(|then| {
-                !lease.survives(&then, &current(&lease.owner.client, then.grant().tool()))
-            })
+            lease
+                .rules()
+                .is_some_and(|then| !lease.survives(&then, &current(&lease.owner.client, &then)))
         });
         narrowed.iter().for_each(|lease| lease.end(Ending::Narrowed));
     }

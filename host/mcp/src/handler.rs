@@ -1,7 +1,9 @@
 //! A session as an MCP server, in the handshake era and in the stateless one.
 
 mod elicitation;
+mod quirks;
 mod resources;
+mod roots;
 
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
@@ -21,16 +23,17 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::json;
+pub(crate) use roots::Roots;
+use roots::Unknown;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 use toolcell_runtime::Progress;
 
 use toolcell_core::{
-    Answer, Caller, Catalog, ClientSession, Listing, PluginState, Question, Reply,
+    Answer, Caller, Catalog, ClientSession, DIRECTORY_ARGUMENT, Listing, PluginState, Question,
+    Reply, Verdict, Whereabouts,
 };
 
-/// How long a client has to name its roots.
-const ROOTS_WAIT: Duration = Duration::from_secs(2);
 /// Some clients list tools only once, so a small plugin that is being compiled is waited for.
 const LISTING_WAIT: Duration = Duration::from_secs(2);
 const LIST_TTL_MS: u64 = 10_000;
@@ -38,8 +41,8 @@ const LIST_TTL_MS: u64 = 10_000;
 /// Answers one connection's requests.
 pub(crate) struct Handler {
     pub session: ClientSession,
-    /// Whether the client's roots may choose the workspace.
-    pub takes_roots: bool,
+    /// None if the client has no say in the workspace.
+    pub roots: Option<Roots>,
     /// Cancelled when the connection ends.
     pub closed: CancellationToken,
     /// Cancelled when the client loses its right to call.
@@ -54,14 +57,12 @@ impl Drop for Handler {
 }
 
 impl Handler {
-    /// The client's first root, while that can still decide the workspace.
-    #[allow(deprecated, reason = "clients of the handshake era name their project through roots")]
-    async fn root(&self, context: &RequestContext<RoleServer>) -> Option<PathBuf> {
-        let may_ask =
-            self.takes_roots && self.session.host.workspace().is_none() && !is_stateless(context);
-        context.client_capabilities().filter(|_| may_ask)?.roots?;
-        let roots = tokio::time::timeout(ROOTS_WAIT, context.peer.list_roots()).await.ok()?.ok()?;
-        url::Url::parse(&roots.roots.first()?.uri).ok()?.to_file_path().ok()
+    /// Where the client works, as far as it can be asked during a request that is no call.
+    async fn root(&self, context: &RequestContext<RoleServer>) -> Whereabouts {
+        let Some(roots) = &self.roots else { return Whereabouts::default() };
+        let is_named = self.session.host.options.workspace.is_some();
+        let roots = roots.get(context, is_named, None, true).await;
+        Whereabouts { roots: roots.unwrap_or_default(), directory: None }
     }
 }
 
@@ -113,8 +114,13 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         self.session.introduce(|| Some(context.client_info()?.name));
         let elicitation = Elicitation::of(&mut request);
-        let caller = Request { handler: self, context, elicitation, reported: AtomicU64::new(0) };
-        let call = self.session.call(&request.name, request.arguments.unwrap_or_default(), &caller);
+        let roots = request.input_responses.and_then(|mut responses| responses.remove(roots::KEY));
+        let mut arguments = request.arguments.unwrap_or_default();
+        let directory = arguments.shift_remove(DIRECTORY_ARGUMENT);
+        let directory = directory.as_ref().and_then(Value::as_str).map(PathBuf::from);
+        let reported = AtomicU64::new(0);
+        let caller = Request { handler: self, context, elicitation, roots, directory, reported };
+        let call = self.session.call(&request.name, arguments, &caller);
         // rmcp would leave the request unanswered.
         let reply = AssertUnwindSafe(call).catch_unwind().await;
         let reply =
@@ -194,6 +200,10 @@ impl ServerHandler for Handler {
         tokio::spawn(self.closed.clone().run_until_cancelled_owned(async move {
             while changes.next().await && context.peer.notify_tool_list_changed().await.is_ok() {}
         }));
+    }
+
+    async fn on_roots_list_changed(&self, _context: NotificationContext<RoleServer>) {
+        self.roots.iter().for_each(Roots::note_change);
     }
 
     fn accepted_subscription_filter(
@@ -295,6 +305,10 @@ struct Request<'a> {
     handler: &'a Handler,
     context: RequestContext<RoleServer>,
     elicitation: Elicitation,
+    /// A stateless client's answer to the question for its roots.
+    roots: Option<Value>,
+    /// The agent's current directory, which a hook has added to the arguments.
+    directory: Option<PathBuf>,
     /// One more than the last progress sent. The protocol has it rise with every notification.
     reported: AtomicU64,
 }
@@ -304,8 +318,27 @@ impl Caller for Request<'_> {
         true
     }
 
-    async fn root(&self) -> Option<PathBuf> {
-        self.handler.root(&self.context).await
+    async fn whereabouts(&self) -> Result<Whereabouts, Box<Reply>> {
+        let Some(roots) = &self.handler.roots else { return Ok(Whereabouts::default()) };
+        let is_named = self.handler.session.host.options.workspace.is_some();
+        let roots = roots.get(&self.context, is_named, self.roots.as_ref(), self.brings_answer());
+        let directory = self.directory.clone().filter(|directory| directory.is_absolute());
+        match roots.await {
+            Ok(roots) => Ok(Whereabouts { roots, directory }),
+            Err(Unknown::ToBeAsked) => {
+                self.elicitation.instead.get_or_init(|| Ok(roots::question()));
+                Err(Reply::failure(Verdict::Asked, "The call waits for the client's roots."))
+            }
+            Err(Unknown::Unanswered(cause)) => Err(Reply::error(format!(
+                "Nothing ran, because the client has not said where its project is (roots/list: \
+                 {cause}). Call again, or add `--workspace DIR` to toolcell's arguments in the \
+                 client's MCP settings."
+            ))),
+        }
+    }
+
+    fn output_limit(&self) -> usize {
+        quirks::output_limit(&self.context)
     }
 
     async fn ask(&self, question: &Question) -> Answer {

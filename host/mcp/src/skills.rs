@@ -3,7 +3,6 @@
 //! Nothing is cached, and every byte comes through the fs gate: a skill shows no more than `read` would.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -67,13 +66,13 @@ pub(crate) struct Skills {
 
 /// How many skills a client is served, and the folders that it is not.
 pub fn check_skills(session: &ClientSession) -> Result<(usize, Vec<SkippedSkill>), String> {
-    let (skills, skipped) = Skills::of(session, None)?.list();
+    let (skills, skipped) = Skills::of(session, toolcell_core::Whereabouts::default())?.list();
     Ok((skills.len(), skipped))
 }
 
 impl Skills {
     /// The skills, seen with the grant of `read`.
-    pub fn of(session: &ClientSession, root: Option<PathBuf>) -> Result<Self, String> {
+    pub fn of(session: &ClientSession, root: toolcell_core::Whereabouts) -> Result<Self, String> {
         let files = session.files_of("read", root)?;
         Ok(Self::find(
             files.ok_or("Skills are served only where `read` may run without approval.")?,

@@ -53,7 +53,7 @@ async fn converse(session: ClientSession) {
     };
     let handler = Handler {
         session,
-        takes_roots: true,
+        roots: Some(crate::handler::Roots::default()),
         closed: closed.clone(),
         revoked: CancellationToken::new(),
     };

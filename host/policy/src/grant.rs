@@ -114,6 +114,12 @@ impl Grant {
         self
     }
 
+    /// This grant, with a change to the tool's own layer.
+    pub(crate) fn with_own(mut self, change: impl FnOnce(&mut Layer)) -> Self {
+        change(&mut self.own);
+        self
+    }
+
     /// This grant, with `addition` laid over the list of its key in each layer that `takes` it. Layer
     /// 0 is the tool's own.
     pub(crate) fn with_added(

@@ -30,6 +30,31 @@ pub struct Registry {
     pub ceilings: Vec<Document>,
 }
 
+/// What `--add-dir` and a client's further roots add: wherever the tool has the workspace, it has those directories too.
+fn add_directories(own: &mut Layer, directories: &[String]) {
+    for directory in directories {
+        for key in [READ.key(), WRITE.key()] {
+            let has_workspace = |list: &&Setting| {
+                list.typed::<List<RegistryPath>>().iter().any(RegistryPath::is_workspace)
+            };
+            let Some(list) = own.setting(key).filter(has_workspace) else { continue };
+            let entry = Spelt {
+                text: directory.as_str().into(),
+                meaning: RegistryPath::literal(directory),
+            };
+            own.set(&Setting::new(key, erased(List::adding(entry)), list.source.clone()));
+        }
+    }
+}
+
+impl Grant {
+    /// This grant, with further directories that count as the workspace.
+    #[must_use]
+    pub fn with_directories(self, directories: &[String]) -> Self {
+        self.with_own(|own| add_directories(own, directories))
+    }
+}
+
 impl Registry {
     fn documents(&self) -> impl DoubleEndedIterator<Item = &Document> {
         [&self.built_in.document, &self.user].into_iter()
@@ -76,7 +101,7 @@ impl Registry {
             }
         }
         let addressee = self.addressee(profile, tool, &levels, &own, is_bound);
-        self.add_directories(&mut own);
+        add_directories(&mut own, &self.user.added_directories);
         let mut grant = Grant::new(addressee, self.built_in.limits, own);
         grant.bound_by(unbound);
         for (allowance, additions) in self.user.allowances.iter().zip(&self.user.additions) {
@@ -90,23 +115,6 @@ impl Registry {
             grant.bound_by(self.said_of_bash(profile));
         }
         grant
-    }
-
-    /// What `--add-dir` adds: wherever the tool has the workspace, it has those directories too.
-    fn add_directories(&self, own: &mut Layer) {
-        for directory in &self.user.added_directories {
-            for key in [READ.key(), WRITE.key()] {
-                let has_workspace = |list: &&Setting| {
-                    list.typed::<List<RegistryPath>>().iter().any(RegistryPath::is_workspace)
-                };
-                let Some(list) = own.setting(key).filter(has_workspace) else { continue };
-                let entry = Spelt {
-                    text: directory.as_str().into(),
-                    meaning: RegistryPath::literal(directory),
-                };
-                own.set(&Setting::new(key, erased(List::adding(entry)), list.source.clone()));
-            }
-        }
     }
 
     fn addressee(

@@ -21,6 +21,7 @@ use toolcell_sdk::prelude::*;
 plugin![
     operations::ALL.iter().fold(
         Tool::new("analyze", operations::analyze)
+            .meaningful_zeros(&["offset", "immediate"])
             .alias("address", "va")
             .alias("op", "operation")
             .alias("limit", "max_results")

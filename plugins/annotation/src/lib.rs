@@ -24,6 +24,7 @@ const FILTERS: [&str; 5] =
 
 plugin![
     Tool::new("annotation", annotation)
+        .meaningful_zeros(&["annotation_patch"])
         .value_alias("operation", "annotation_set", "set")
         .value_alias("operation", "annotation_list", "list")
         .value_alias("operation", "annotation_delete", "delete")

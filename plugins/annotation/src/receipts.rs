@@ -18,7 +18,7 @@ pub fn require_room(writes: usize) -> Result<()> {
 }
 
 pub fn fits(answer: &Value) -> bool {
-    answer.to_string().chars().count() <= context::output_budget()
+    toolcell_sdk::cost::cost(&answer.to_string()) <= context::output_budget()
 }
 
 pub fn output(answer: &Value) -> Output {

@@ -14,13 +14,19 @@ mod write;
 use toolcell_sdk::prelude::*;
 
 plugin![
-    Tool::new("edit", edit::edit).writes_workspace(),
+    Tool::new("edit", edit::edit)
+        .alias("allow_multiple", "replace_all")
+        .ignores(&["instruction"])
+        .writes_workspace(),
     Tool::new("multiedit", multiedit::multiedit).writes_workspace(),
     Tool::new("write", write::write).writes_workspace(),
-    Tool::new("patch", patch::patch).alias("diff", "patch").writes_workspace(),
+    Tool::new("patch", patch::patch)
+        .alias("input", "patch")
+        .alias("diff", "patch")
+        .writes_workspace(),
     Tool::new("regexreplace", regexreplace::regexreplace).writes_workspace(),
     Tool::new("convert_encoding", convert::convert_encoding)
         .alias("encoding", "from_encoding")
         .writes_workspace(),
-    Tool::new("diff", diff::diff).reads_workspace(),
+    Tool::new("diff", diff::diff).meaningful_zeros(&["context_lines"]).reads_workspace(),
 ];

@@ -92,6 +92,7 @@ fn check_remote(remote: &str, directory: Option<&str>) -> Result<()> {
 
 fn tool() -> Tool {
     let tool = Tool::new("git", git)
+        .meaningful_zeros(&["context_lines"])
         .alias("op", "operation")
         .alias("files", "paths")
         .alias("path", "paths")

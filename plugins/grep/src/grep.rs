@@ -1,5 +1,6 @@
 //! The `grep` tool.
 
+mod languages;
 mod report;
 mod searcher;
 
@@ -24,6 +25,8 @@ pub struct Grep {
     path: Option<String>,
     /// Files to search, e.g. *.{c,h} or !tests/**
     glob: Option<String>,
+    /// A language, as ripgrep names it
+    r#type: Option<String>,
     #[serde(default)]
     ignore_case: bool,
     /// The pattern is plain text
@@ -87,6 +90,9 @@ pub fn grep(args: Grep) -> Result<Output> {
         if let Some(globs) = args.glob.as_deref().filter(|_| !is_named) {
             walk.filter_by(globs, &start)?;
         }
+        if let Some(language) = args.r#type.as_deref().filter(|_| !is_named) {
+            walk.select(&languages::globs(language)?)?;
+        }
         let prefilter = context::settings::<Settings>()?.prefilter.unwrap_or(true) && !is_named;
         if let Some(needles) = matcher.needles().filter(|_| prefilter) {
             walk.require_any(&needles)?;
@@ -105,7 +111,8 @@ pub fn grep(args: Grep) -> Result<Output> {
         open,
         |findings, file| searcher.visit(findings, file),
         |findings, walk| {
-            let has_glob = args.glob.as_ref().is_some_and(|glob| !glob.is_empty());
+            let has_glob =
+                args.glob.as_ref().is_some_and(|glob| !glob.is_empty()) || args.r#type.is_some();
             Ok(note + &report::report(findings, walk, around, max_results, has_glob))
         },
     )

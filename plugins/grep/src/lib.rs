@@ -12,12 +12,24 @@ use toolcell_sdk::prelude::*;
 
 plugin![
     Tool::new("grep", grep::grep)
+        .alias("dir_path", "path")
+        .alias("include", "glob")
+        .alias("include_pattern", "glob")
+        .alias("total_max_matches", "max_results")
+        .ignores(&["-n"])
+        .unlisted(&["type"])
         .alias("-i", "ignore_case")
         .alias("-C", "context")
         .alias("-B", "before")
         .alias("-A", "after")
         .alias("head_limit", "max_results")
         .reads_workspace(),
-    Tool::new("glob", glob::glob).reads_workspace(),
-    Tool::new("listdir", listdir::listdir).reads_workspace(),
+    Tool::new("glob", glob::glob)
+        .alias("dir_path", "path")
+        .alias("head_limit", "limit")
+        .reads_workspace(),
+    Tool::new("listdir", listdir::listdir)
+        .alias("dir_path", "path")
+        .alias("depth", "max_depth")
+        .reads_workspace(),
 ];

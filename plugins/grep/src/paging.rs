@@ -51,7 +51,7 @@ impl fmt::Display for Cursor {
 /// A page that leaves room for these notes and for the cursor of a long path.
 pub fn page(notes: &[String]) -> Page {
     let room = Page::new().room();
-    let noted = notes.iter().map(|note| note.chars().count() + 1).sum();
+    let noted = notes.iter().map(|note| toolcell_sdk::cost::line_cost(note)).sum();
     Page::with_room((room - (room / 16).min(1000)).saturating_sub(noted))
 }
 

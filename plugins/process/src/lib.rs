@@ -16,15 +16,22 @@ fn runs_programs(tool: Tool) -> Tool {
 plugin![
     runs_programs(
         Tool::new("bash", bash::bash)
+            .alias("dir_path", "cwd")
+            .ignores(&["description", "justification", "yield_time_ms", "max_output_tokens"])
             .alias("cmd", "command")
             .alias("workdir", "cwd")
             .alias("stdin", "input")
     ),
     runs_programs(
         Tool::new("procexec", procexec::procexec)
+            .ignores(&["description"])
             .alias("program", "command")
             .alias("workdir", "cwd")
             .alias("stdin", "input")
     ),
-    runs_programs(Tool::new("run_script", run_script::run_script).alias("script", "name")),
+    runs_programs(
+        Tool::new("run_script", run_script::run_script)
+            .meaningful_zeros(&["grep", "after", "tail"])
+            .alias("script", "name")
+    ),
 ];

@@ -13,7 +13,10 @@ mod window;
 use toolcell_sdk::prelude::*;
 
 plugin![
-    Tool::new("read", read::read).alias("start_line", "offset").reads_workspace(),
+    Tool::new("read", read::read)
+        .alias("absolute_path", "file_path")
+        .alias("start_line", "offset")
+        .reads_workspace(),
     Tool::new("multiread", multiread::multiread)
         .alias("paths", "file_paths")
         .alias("ranges", "files")

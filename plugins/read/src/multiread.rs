@@ -74,7 +74,8 @@ fn share_budget(reads: &[Read]) -> Vec<Result<Output>> {
         let share = (room / (reads.len() - done)).max(FRAME_CHARS);
         answers[index] = read_into(Page::with_room(share), &reads[index]);
         let lines = answers[index].as_ref().ok().and_then(|answer| answer.text.rsplit_once('\n'));
-        room = room.saturating_sub(lines.map_or(0, |(lines, _footer)| lines.chars().count()));
+        room = room
+            .saturating_sub(lines.map_or(0, |(lines, _footer)| toolcell_sdk::cost::cost(lines)));
     }
     answers
 }

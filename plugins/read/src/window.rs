@@ -3,6 +3,7 @@
 use std::io::BufRead;
 
 use memchr::memchr;
+use toolcell_sdk::cost::{cost, start_within};
 use toolcell_sdk::prelude::*;
 use toolcell_sdk::text;
 
@@ -39,7 +40,10 @@ pub fn fill(mut page: Page, stream: &mut dyn BufRead, request: &Request) -> Resu
         shown.clear();
         text::push_number(&mut shown, number + lines as i64);
         let room = page.room().saturating_sub(shown.len() + 1).max(1) as u64;
-        if let Some((line, length)) = short_line(stream.fill_buf()?, terminator, room) {
+        let short = short_line(stream.fill_buf()?, terminator, room);
+        if let Some((line, length)) =
+            short.filter(|(line, _)| lines > 0 || cost(line) as u64 <= room)
+        {
             shown.push_str(line);
             if !page.push(&shown) {
                 return Ok(Window { page, lines, cut_at: None, has_more: true });
@@ -49,8 +53,13 @@ pub fn fill(mut page: Page, stream: &mut dyn BufRead, request: &Request) -> Resu
             continue;
         }
         bytes.clear();
-        let taken = advance(stream, terminator, room, Some(&mut bytes))?;
-        let is_whole = take_line_end(stream, terminator)?;
+        let mut taken = advance(stream, terminator, room, Some(&mut bytes))?;
+        let mut is_whole = take_line_end(stream, terminator)?;
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        let fitting = start_within(&text, room as usize);
+        if fitting.trim_end_matches('\r').len() < text.trim_end_matches('\r').len() {
+            (taken, is_whole, bytes) = (fitting.chars().count() as u64, false, fitting.into());
+        }
         let line = bytes.strip_suffix(b"\r").filter(|_| is_whole).unwrap_or(&bytes);
         shown.push_str(&String::from_utf8_lossy(line));
         if !is_whole && lines > 0 || !page.push(&shown) {

@@ -83,8 +83,9 @@ fn page(text: &str, offset: usize, room: usize) -> Result<String> {
     if offset >= total {
         bail!("`offset` is {offset}, and the page has {total} characters");
     }
-    let mut shown: String = text.chars().skip(offset).take(room).collect();
-    if offset + room >= total {
+    let rest = &text[text.char_indices().nth(offset).map_or(0, |(start, _)| start)..];
+    let mut shown = toolcell_sdk::cost::start_within(rest, room).to_owned();
+    if shown.len() == rest.len() {
         return Ok(shown);
     }
     if let Some(line_end) = shown.rfind('\n').filter(|&at| at > shown.len() / 2) {

@@ -1,6 +1,7 @@
 //! The part of a text of any length that fits in an answer.
 
 use super::{count_lines, push_bounded};
+use crate::cost::{cost, end_within, start_within};
 
 /// Which part is shown.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,7 +50,7 @@ impl Excerpt {
             Keep::Last(lines) => last_lines(&self.end, lines),
             Keep::Start | Keep::Ends => &self.end,
         };
-        let fits = wanted.chars().nth(room).is_none();
+        let fits = cost(wanted) <= room;
         let total = self.lines;
         if fits && count_lines(wanted) == total {
             return Shown { text: wanted.to_owned(), ..Shown::default() };
@@ -92,18 +93,20 @@ fn last_lines(text: &str, lines: usize) -> &str {
     text.rmatch_indices('\n').nth(lines).map_or(text, |(end, _)| &text[end + 1..])
 }
 
-/// At most `chars` characters, in whole lines unless that wastes over half of them.
-fn first_chars(text: &str, chars: usize) -> &str {
-    let Some((end, _)) = text.char_indices().nth(chars) else { return text };
-    let line_end = text[..end].rfind('\n').filter(|&line_end| line_end >= end / 2);
+/// What fits in `room`, in whole lines unless that wastes over half of it.
+fn first_chars(text: &str, room: usize) -> &str {
+    let end = start_within(text, room).len();
+    let line_end = text[..end].rfind('\n').filter(|&at| at >= end / 2 && end < text.len());
     &text[..line_end.map_or(end, |line_end| line_end + 1)]
 }
 
 /// As [`first_chars`], from the end.
-fn last_chars(text: &str, chars: usize) -> &str {
-    let Some((start, before)) = text.char_indices().nth_back(chars) else { return text };
-    let line_end = text[start..].find('\n').filter(|&end| end < (text.len() - start) / 2);
-    &text[start + line_end.map_or(before.len_utf8(), |end| end + 1)..]
+fn last_chars(text: &str, room: usize) -> &str {
+    let (before, end) = text.split_at(text.len() - end_within(text, room).len());
+    if before.is_empty() || before.ends_with('\n') {
+        return end;
+    }
+    end.find('\n').filter(|&at| at < end.len() / 2).map_or(end, |at| &end[at + 1..])
 }
 
 #[cfg(test)]
@@ -119,14 +122,14 @@ mod tests {
     #[test]
     fn shows_everything_that_fits() {
         for keep in [Keep::Start, Keep::Ends, Keep::Last(3), Keep::Last(9)] {
-            assert_eq!(numbers(keep, 3, 6), Shown { text: "1\n2\n3\n".into(), ..Shown::default() });
+            assert_eq!(numbers(keep, 3, 7), Shown { text: "1\n2\n3\n".into(), ..Shown::default() });
         }
     }
 
     #[test]
     fn says_what_it_leaves_out() {
-        let ends = numbers(Keep::Ends, 9999, 16).text;
-        assert_eq!(ends, "1\n2\n[... 9995 of 9999 lines left out ...]\n9998\n9999\n");
+        let ends = numbers(Keep::Ends, 9999, 20).text;
+        assert_eq!(ends, "1\n2\n[... 9994 of 9999 lines left out ...]\n9997\n9998\n9999\n");
         let last = numbers(Keep::Last(2), 9999, 16);
         assert_eq!(
             (&*last.text, &*last.note.unwrap()),
@@ -138,8 +141,11 @@ mod tests {
 
     #[test]
     fn cuts_one_long_line_between_characters() {
-        let mut excerpt = Excerpt::new(Keep::Ends, 8);
+        let mut excerpt = Excerpt::new(Keep::Ends, 20);
         excerpt.push(&format!("{}\n", "한".repeat(5000)));
-        assert_eq!(excerpt.finish(8).text, "한한\n[... part of a line left out ...]\n한한한한한\n");
+        assert_eq!(
+            excerpt.finish(20).text,
+            "한한\n[... part of a line left out ...]\n한한한한한\n"
+        );
     }
 }

@@ -29,6 +29,8 @@ pub enum SettingsError {
     Changed,
     #[error("its `toolcell` is a server at a URL; uninstall that first")]
     AtUrl,
+    #[error("{0} in toolcell's entry is not in a form that this version knows")]
+    UnknownRecord(&'static str),
     #[error("the `args` of its `toolcell` must all be strings")]
     ArgumentNotText,
     #[error("its `toolcell` is started by a shell command, whose options only you can change")]

@@ -4,6 +4,9 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use serde_json::json;
+
+use super::approvals::POLICY_FILE;
 use super::error::{Result, SettingsError};
 use super::preview;
 use super::settings::{self, Settings};
@@ -57,6 +60,9 @@ impl SettingsFile {
 
     pub fn save(&self) -> Result<()> {
         let target = toolcell_fs::real_path(&self.path);
+        if self.path.ends_with(POLICY_FILE) && self.settings.values() == json!({ "rule": [] }) {
+            return Ok(fs::remove_file(target)?);
+        }
         let directory = target.parent().ok_or(SettingsError::NotAFile)?;
         fs::create_dir_all(directory)?;
         let mut new = tempfile::Builder::new().prefix(".toolcell-").tempfile_in(directory)?;

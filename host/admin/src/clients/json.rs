@@ -116,15 +116,15 @@ impl Settings for JsonSettings {
         }
     }
 
-    fn push(&mut self, keys: &[&str], entry: &str) {
+    fn push(&mut self, keys: &[&str], entry: &Value) {
         if let Some(array) = self.array(keys) {
-            array.append(entry.into());
+            array.append(input(entry));
         }
     }
 
-    fn remove_entries(&mut self, keys: &[&str], unwanted: &dyn Fn(&str) -> bool) {
+    fn remove_entries(&mut self, keys: &[&str], unwanted: &dyn Fn(&Value) -> bool) {
         for element in self.array(keys).iter().flat_map(CstArray::elements) {
-            if element.to_serde_value().as_ref().and_then(Value::as_str).is_some_and(unwanted) {
+            if element.to_serde_value().as_ref().is_some_and(unwanted) {
                 element.remove();
             }
         }

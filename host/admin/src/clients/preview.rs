@@ -3,14 +3,34 @@
 
 use serde_json::Value;
 
+use toolcell_core::GUARD_VARIABLE;
+
 use super::ServerOption;
+use super::environment::PINNED;
 use super::error::Result;
+use super::own_tools::RECORD_VARIABLE;
 use super::settings::{self, Settings};
 
 const HIDDEN: &str = "***";
 /// The keys whose values `install` writes. The user may have put anything under the others.
-const OWN_KEYS: [&str; 7] =
-    ["type", "TOOLCELL_HOME", "approval_mode", "allow", "allowed", "autoApprove", "mcpAllowlist"];
+const OWN_KEYS: &[&str] = &[
+    "type",
+    "TOOLCELL_HOME",
+    "approval_mode",
+    "allow",
+    "allowed",
+    "autoApprove",
+    "mcpAllowlist",
+    "env_vars",
+    "PreToolUse",
+    "rule",
+    "deny",
+    "exclude",
+    "shell_tool",
+    "sandbox_mode",
+    GUARD_VARIABLE,
+    RECORD_VARIABLE,
+];
 
 /// The settings that go, after a `-`, and those that come, after a `+`.
 pub fn changes(old: &Value, new: &Value, is_toml: bool) -> Result<String> {
@@ -40,6 +60,7 @@ fn collect<'a>(keys: &mut Vec<&'a str>, side: &'a Value, other: &Value, found: &
         }
         Value::Array(words) if key == "args" => own_arguments(words),
         Value::String(command) if key == "command" && !command.contains('=') => side.clone(),
+        Value::String(text) if *text == format!("${key}") || PINNED.contains(&key) => side.clone(),
         _ if !OWN_KEYS.contains(&key) => HIDDEN.into(),
         Value::Array(entries) => {
             let others = other.as_array().map_or(&[][..], Vec::as_slice);

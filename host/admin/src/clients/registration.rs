@@ -6,22 +6,15 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::settings::Settings;
-use super::{Launch, SettingsError, SettingsFile};
+use super::{Approvals, Client, Launch, SettingsError, SettingsFile};
 use crate::{Error, Result};
 
-const SERVER: &str = "toolcell";
+pub(super) const SERVER: &str = "toolcell";
 
-/// Where a client records that a tool needs no approval.
-pub enum Approvals {
-    /// In a list that holds each tool's name after a prefix.
-    List { file: PathBuf, keys: &'static [&'static str], prefix: &'static str, may_create: bool },
-    /// In a table for each tool, inside the server's entry.
-    PerTool,
-    /// In no file that is meant to be edited.
-    InTheApplication,
-}
+const ALLOWED_SERVERS: &[&str] = &["mcp", "allowed"];
 
 pub struct Registration {
+    pub client: Client,
     /// The file that lists the servers.
     pub file: PathBuf,
     /// The key under which it does.
@@ -29,6 +22,8 @@ pub struct Registration {
     /// Whether an entry says `"type": "stdio"`.
     pub names_transport: bool,
     pub approvals: Approvals,
+    /// The file that holds the client's permissions and hooks, which may be the same.
+    pub permissions: PathBuf,
 }
 
 /// Changes to some files. None is saved unless all could be read.
@@ -65,7 +60,7 @@ impl Edit {
         self.files.into_iter().filter(SettingsFile::is_changed).map(describe).collect()
     }
 
-    fn with<T>(
+    pub(super) fn with<T>(
         &mut self,
         path: &Path,
         work: impl FnOnce(&mut (dyn Settings + 'static)) -> Result<T, SettingsError>,
@@ -107,36 +102,23 @@ impl Registration {
                 }
                 None => {}
             }
+            // An empty list allows every server, so one that names others must name this one too.
+            if self.client == Client::Gemini && !settings.entries(ALLOWED_SERVERS)?.is_empty() {
+                settings.extend(ALLOWED_SERVERS, &[SERVER])?;
+            }
             Ok(())
         })?;
         Ok(edit)
     }
 
-    /// Lets the client run these tools without asking, if it takes approvals.
-    pub fn approve(&self, edit: &mut Edit, tools: &[String]) -> Result<()> {
-        match &self.approvals {
-            Approvals::List { file, keys, prefix, .. } => edit.with(file, |settings| {
-                let entries: Vec<_> = tools.iter().map(|tool| format!("{prefix}{tool}")).collect();
-                settings.extend(keys, &entries)
-            }),
-            Approvals::PerTool => edit.with(&self.file, |settings| {
-                for tool in tools {
-                    let keys = [self.table, SERVER, "tools", tool, "approval_mode"];
-                    // A mode that the user chose stands.
-                    if settings.get(&keys)?.is_none() {
-                        settings.put(&keys, &"approve".into());
-                    }
-                }
-                Ok(())
-            }),
-            Approvals::InTheApplication => Ok(()),
-        }
-    }
-
     /// Removes the entry, and the approvals that another server could inherit by taking its name.
     pub fn remove(&self) -> Result<Edit> {
         let mut edit = Edit::default();
+        self.restore_own_tools(&mut edit)?;
         edit.with(&self.file, |settings| {
+            if self.client == Client::Gemini && settings.entries(ALLOWED_SERVERS)?.len() > 1 {
+                settings.retract(ALLOWED_SERVERS, &|server| server == SERVER)?;
+            }
             let keys = [self.table, SERVER];
             // JSON can hold a key twice.
             while settings.get(&keys)?.is_some() {
@@ -145,17 +127,8 @@ impl Registration {
             }
             Ok(())
         })?;
-        if let Approvals::List { file, keys, prefix, may_create } = &self.approvals {
-            edit.with(file, |settings| {
-                if settings.list(keys)?.iter().flatten().any(|entry| entry.starts_with(prefix)) {
-                    settings.remove_entries(keys, &|entry| entry.starts_with(prefix));
-                    if *may_create {
-                        settings.prune(keys);
-                    }
-                }
-                Ok(())
-            })?;
-        }
+        self.remove_approvals(&mut edit)?;
+        self.remove_hook(&mut edit)?;
         Ok(edit)
     }
 
@@ -181,40 +154,22 @@ impl Registration {
         }))
     }
 
-    /// Whether the client's files can hold approvals.
-    pub fn takes_approvals(&self) -> Result<bool> {
-        match &self.approvals {
-            Approvals::List { may_create: false, file, keys, .. } => {
-                let list = SettingsFile::open(file).and_then(|file| file.settings.list(keys));
-                Ok(list.map_err(Error::left_alone(file))?.is_some())
-            }
-            Approvals::InTheApplication => Ok(false),
-            _ => Ok(true),
-        }
-    }
-
-    /// The tools that the client runs without asking, and the file that says so.
-    pub fn approved(&self) -> Result<(Vec<String>, &Path), SettingsError> {
-        match &self.approvals {
-            Approvals::List { file, keys, prefix, .. } => {
-                let entries = SettingsFile::open(file)?.settings.list(keys)?.unwrap_or_default();
-                Ok((
-                    entries
-                        .iter()
-                        .filter_map(|entry| entry.strip_prefix(prefix))
-                        .map(str::to_owned)
-                        .collect(),
-                    file,
-                ))
-            }
-            Approvals::PerTool => {
-                let tools =
-                    SettingsFile::open(&self.file)?.settings.get(&[self.table, SERVER, "tools"])?;
-                let tools = tools.iter().filter_map(Value::as_object).flatten();
-                let approved = tools.filter(|(_, table)| table["approval_mode"] == "approve");
-                Ok((approved.map(|(name, _)| name.clone()).collect(), &self.file))
-            }
-            Approvals::InTheApplication => Ok((Vec::new(), &self.file)),
-        }
+    /// Whether the client would start the server. If not, this is the setting that keeps it from it.
+    pub fn obstacle(&self) -> Result<Option<&'static str>, SettingsError> {
+        let values = SettingsFile::open(&self.file)?.settings.values();
+        let has = |list: &str| values["mcp"][list].as_array().map(|it| it.contains(&SERVER.into()));
+        let (entry, is_gemini) = (&values[self.table][SERVER], self.client == Client::Gemini);
+        let obstacles = [
+            (
+                is_gemini
+                    && has("allowed") == Some(false)
+                    && !values["mcp"]["allowed"][0].is_null(),
+                "`mcp.allowed` leaves toolcell out",
+            ),
+            (is_gemini && has("excluded") == Some(true), "`mcp.excluded` names toolcell"),
+            (entry["enabled"] == false, "its entry has `enabled = false`"),
+            (entry["disabled"] == true, "its entry is `disabled`"),
+        ];
+        Ok(obstacles.into_iter().find_map(|(holds, setting)| holds.then_some(setting)))
     }
 }

@@ -15,9 +15,9 @@ pub trait Settings {
     /// Removes a value.
     fn remove(&mut self, keys: &[&str]);
     /// Adds to the end of a list that exists.
-    fn push(&mut self, keys: &[&str], entry: &str);
-    /// Removes the strings of a list that `unwanted` accepts.
-    fn remove_entries(&mut self, keys: &[&str], unwanted: &dyn Fn(&str) -> bool);
+    fn push(&mut self, keys: &[&str], entry: &Value);
+    /// Removes the entries of a list that `unwanted` accepts.
+    fn remove_entries(&mut self, keys: &[&str], unwanted: &dyn Fn(&Value) -> bool);
     /// Whether a table or list holds neither a value nor a comment.
     fn is_blank(&self, keys: &[&str]) -> bool;
     /// The file's text.
@@ -65,18 +65,43 @@ impl dyn Settings {
         }
     }
 
+    /// The entries of a list, of any type.
+    pub fn entries(&self, keys: &[&str]) -> Result<Vec<Value>> {
+        self.list(keys)?;
+        Ok(self.get(keys)?.and_then(|list| list.as_array().cloned()).unwrap_or_default())
+    }
+
     /// Adds to a list the entries that it lacks.
-    pub fn extend(&mut self, keys: &[&str], entries: &[String]) -> Result<()> {
-        match self.list(keys)? {
-            None if entries.is_empty() => {}
-            None => self.put(keys, &entries.into()),
-            Some(present) => {
+    pub fn extend(&mut self, keys: &[&str], entries: &[impl Into<Value> + Clone]) -> Result<()> {
+        let entries: Vec<Value> = entries.iter().cloned().map(Into::into).collect();
+        match (self.list(keys)?, self.entries(keys)?) {
+            (None, _) if entries.is_empty() => {}
+            (None, _) => self.put(keys, &entries.into()),
+            (Some(_), present) => {
                 for entry in entries.iter().filter(|entry| !present.contains(entry)) {
                     self.push(keys, entry);
                 }
             }
         }
         Ok(())
+    }
+
+    /// Removes entries from a list, and says whether there were any.
+    pub fn retract(&mut self, keys: &[&str], unwanted: &dyn Fn(&Value) -> bool) -> Result<bool> {
+        let has_any = self.entries(keys)?.iter().any(unwanted);
+        if has_any {
+            self.remove_entries(keys, unwanted);
+        }
+        Ok(has_any)
+    }
+
+    /// Removes a value, and its table if that then holds nothing.
+    pub fn remove_with_empty_tables(&mut self, keys: &[&str]) {
+        self.remove(keys);
+        let table = &keys[..keys.len() - 1];
+        if self.get(table).is_ok_and(|it| it == Some(Value::Object(serde_json::Map::new()))) {
+            self.remove(table);
+        }
     }
 
     /// Removes what a removal left empty, from `keys` upwards. A file's only key stays, because clients

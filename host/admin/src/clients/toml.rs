@@ -36,6 +36,7 @@ fn item_to_json(item: &Item) -> Value {
         }
         (_, Some(toml_edit::Value::String(text))) => text.value().as_str().into(),
         (_, Some(toml_edit::Value::Boolean(flag))) => (*flag.value()).into(),
+        (_, Some(toml_edit::Value::Integer(number))) => (*number.value()).into(),
         // Nothing reads the other kinds; it only matters that they are not tables.
         _ => item.type_name().into(),
     }
@@ -50,7 +51,8 @@ pub fn json_to_toml(value: &Value) -> toml_edit::Value {
             .collect::<InlineTable>()
             .into(),
         Value::String(text) => text.into(),
-        other => other.to_string().into(),
+        Value::Bool(flag) => (*flag).into(),
+        other => other.as_i64().map_or_else(|| other.to_string().into(), Into::into),
     }
 }
 
@@ -94,15 +96,15 @@ impl Settings for TomlSettings {
         }
     }
 
-    fn push(&mut self, keys: &[&str], entry: &str) {
+    fn push(&mut self, keys: &[&str], entry: &Value) {
         if let Some(array) = self.find_mut(keys).and_then(Item::as_array_mut) {
-            array.push(entry);
+            array.push(json_to_toml(entry));
         }
     }
 
-    fn remove_entries(&mut self, keys: &[&str], unwanted: &dyn Fn(&str) -> bool) {
+    fn remove_entries(&mut self, keys: &[&str], unwanted: &dyn Fn(&Value) -> bool) {
         if let Some(array) = self.find_mut(keys).and_then(Item::as_array_mut) {
-            array.retain(|entry| !entry.as_str().is_some_and(unwanted));
+            array.retain(|entry| !unwanted(&item_to_json(&Item::Value(entry.clone()))));
         }
     }
 

@@ -1,5 +1,7 @@
 //! Whether each client's entry would start a server, and whether its approvals are still safe.
 
+mod start;
+
 use std::path::Path;
 
 use toolcell_core::ClientSession;
@@ -89,15 +91,11 @@ pub(super) async fn check(report: &mut Report, installation: &Installation) {
 
 /// A path as one word of a shell's.
 fn quoted(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    match text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
-        true => text.into_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
-    }
+    crate::clients::quoted(&path.to_string_lossy())
 }
 
 impl Entry<'_> {
-    /// Nothing that the entry names is run: a project's settings may be a stranger's.
+    /// Only this binary is run, and only for the user's own entry: a project's may be a stranger's.
     async fn check(&self, report: &mut Report, home: &Home, installation: &Installation) {
         let Self { launch, install, .. } = self;
         let (name, file) = (self.client.name(), self.registration.file.display());
@@ -120,6 +118,20 @@ impl Entry<'_> {
         };
         if session.offer().is_ok_and(|offer| offer.tools.is_empty()) {
             return report.fail(name, &format!("{file}: its profile has no tools"), &self.remedy());
+        }
+        if let Ok(Some(obstacle)) = self.registration.obstacle() {
+            return report.fail(name, &format!("{file}: {obstacle}"), "Change that setting.");
+        }
+        if !self.check_start(report, &session, installation).await {
+            return;
+        }
+        let mut own = self.client.registrations(home, None).into_iter();
+        if self.registration.lacks_hook().unwrap_or(true)
+            && own.all(|it| it.lacks_hook().unwrap_or(true))
+        {
+            let finding =
+                "has no hook, so a subagent's calls in a worktree would go to the main checkout";
+            report.warn(name, finding, &format!("Run `{install}`."));
         }
         report.fine(name, &format!("starts {command} {} ({file})", launch.own_words().join(" ")));
         if let Err(error) = self.check_approvals(report, &session, home, installation).await {

@@ -31,6 +31,8 @@ pub enum Unset {
     Home,
     /// A program that starts toolcell in its turn.
     Wrapper,
+    /// The switches that keep the client's own tools off.
+    Exclusive,
 }
 
 impl Unset {
@@ -42,10 +44,11 @@ impl Unset {
         match text {
             HOME_VARIABLE => Ok(Self::Home),
             "command" => Ok(Self::Wrapper),
+            "exclusive" => Ok(Self::Exclusive),
             _ if flags.contains(&flag.as_str()) => Ok(Self::Option(flag, value.map(str::to_owned))),
             _ => {
                 let names = flags.join(", ").replace("--", "");
-                Err(format!("name one of {names}, {HOME_VARIABLE} and command"))
+                Err(format!("name one of {names}, {HOME_VARIABLE}, exclusive and command"))
             }
         }
     }
@@ -55,6 +58,7 @@ impl Unset {
         match self {
             Self::Home => launch.toolcell_home.take().is_some(),
             Self::Wrapper => launch.wrapper.take().is_some(),
+            Self::Exclusive => true,
             Self::Option(name, value) => {
                 let file = value.as_ref().and_then(|value| absolute(value).ok());
                 let file = file.map(|file| real_path(&file));
@@ -75,7 +79,7 @@ fn text(path: &Path) -> Result<String> {
     path.to_str().map(str::to_owned).ok_or(Error::NotUnicode(path))
 }
 
-fn own_command(for_project: bool) -> Result<String> {
+pub(super) fn own_command(for_project: bool) -> Result<String> {
     let binary = std::env::current_exe()?;
     // A package manager's link outlives the version that it points to.
     match find_program("toolcell").filter(|found| real_path(found) == real_path(&binary)) {

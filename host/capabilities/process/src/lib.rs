@@ -43,6 +43,7 @@ use self::unsupported as system;
 pub use binding::Processes;
 pub use error::{Error, Result};
 use gate::{Command, Console, admit, screen};
+pub use settings::is_variable as is_setting;
 pub use support::{Support, explain, warnings};
 use system::Child;
 pub use system::supervise;

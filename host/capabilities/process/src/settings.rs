@@ -114,8 +114,8 @@ pub(crate) fn is_of_project(path: &Path) -> bool {
     PROJECT_NAMES.iter().any(|known| name.eq_ignore_ascii_case(known))
 }
 
-/// Whether a variable holds such a setting.
-pub(crate) fn is_variable(name: &str) -> bool {
+/// Whether a variable holds a setting of a package manager.
+pub fn is_variable(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     VARIABLE_STARTS.iter().any(|start| name.starts_with(start))
 }

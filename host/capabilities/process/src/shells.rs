@@ -20,6 +20,8 @@ pub(crate) struct Shells(Arc<Leases<Shell>>);
 
 struct Shell {
     name: String,
+    /// Each worktree has its own shells, or a command would run in the checkout that the client has left.
+    workspace: std::path::PathBuf,
     memo: Mutex<Option<String>>,
     parked: Arc<tokio::sync::Mutex<Option<Parked>>>,
     /// What runs on of the children that a timeout has ended.
@@ -147,7 +149,11 @@ impl Shells {
                 "a session's name has 1 to {MAX_NAME_BYTES} bytes"
             )));
         }
-        let Some(shell) = self.0.find(owner, |shell| shell.name == name) else { return Ok(None) };
+        let key = (name, &rules.0.places().workspace);
+        let Some(shell) = self.0.find(owner, |shell| (&*shell.name, &shell.workspace) == key)
+        else {
+            return Ok(None);
+        };
         match check_usable(&shell, rules) {
             Ok(()) => Ok(Some(shell)),
             // The creator's own grant has been narrowed.
@@ -162,11 +168,14 @@ impl Shells {
     fn create(&self, owner: Owner, name: &str, rules: &ProcessRules) -> Result<Arc<Lease<Shell>>> {
         let new = Shell {
             name: name.to_owned(),
+            workspace: rules.0.places().workspace.clone(),
             memo: Mutex::default(),
             parked: Arc::default(),
             remnants: Mutex::default(),
         };
-        let found = self.0.find_or_add(owner.clone(), &rules.0, new, |known, _| known.name == name);
+        let found = self.0.find_or_add(owner.clone(), &rules.0, new, |known, new| {
+            (&known.name, &known.workspace) == (&new.name, &new.workspace)
+        });
         found.map(|(shell, _)| shell).map_err(|QuotaFull| {
             let mut names =
                 Vec::from_iter(self.0.of(&owner).iter().map(|shell| shell.name.clone()));

@@ -3,7 +3,6 @@
 mod arguments;
 pub mod help;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
@@ -72,10 +71,6 @@ pub struct Terminal;
 impl Caller for Terminal {
     fn can_come_back(&self) -> bool {
         false
-    }
-
-    async fn root(&self) -> Option<PathBuf> {
-        None
     }
 
     async fn ask(&self, question: &Question) -> Answer {

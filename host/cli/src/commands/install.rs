@@ -2,12 +2,14 @@
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use toolcell_admin::Result;
-use toolcell_admin::clients::{Change, Client};
-use toolcell_admin::install::{self, Plan, Request, Scope, Unset};
+use toolcell_admin::clients::{Change, Client, ServerOption};
+use toolcell_admin::install::{self, Given, Plan, Request, Scope, Unset};
 
 use super::{Exit, exit_code};
 use crate::Globals;
 use crate::terminal::{complain, confirm, say, say_lines};
+
+const OFFER: &str = "Give the agent a confined shell and git too (the profile `coding`)?";
 
 #[derive(clap::Args)]
 pub struct Install {
@@ -19,6 +21,9 @@ pub struct Install {
     /// Approve them without carrying the client's rules for paths into the registry
     #[arg(long, requires = "safe_approve")]
     no_carry_rules: bool,
+    /// Turn off the client's own shell and edit tools, so that the policy covers all that the agent changes
+    #[arg(long)]
+    exclusive: bool,
     /// Take an option out of the entry, such as `profile`, `ceiling` or `ceiling=FILE`; may be repeated
     #[arg(long, value_name = "NAME", value_parser = Unset::parse)]
     unset: Vec<Unset>,
@@ -67,14 +72,37 @@ fn reported<T>(client: Client, outcome: Result<T>) -> Option<T> {
 impl Install {
     pub async fn run(self, globals: &Globals) -> Exit {
         let installation = globals.installation()?;
-        let request = Request {
+        let mut request = Request {
             given: globals.given.clone(),
             unset: self.unset.clone(),
             safe_approve: self.safe_approve,
             carry_rules: !self.no_carry_rules,
+            exclusive: self.exclusive,
         };
         let (mut succeeded, mut sessions) = (true, Vec::new());
-        for target in self.target.scope().to_install(&installation)? {
+        let targets = self.target.scope().to_install(&installation)?;
+        let is_undecided = globals.profile.is_none()
+            && targets.iter().all(install::Target::is_new)
+            && globals
+                .session("cli")
+                .await
+                .is_ok_and(|it| it.offer().is_ok_and(|it| it.profile.spec == "core"));
+        match (is_undecided && !self.target.dry_run).then(|| confirm(OFFER)) {
+            Some(Some(true)) => {
+                request.given.extend(ServerOption::of("--profile").map(|option| Given {
+                    option,
+                    value: "coding".into(),
+                    is_typed: true,
+                }))
+            }
+            Some(None) => {
+                say(
+                    "The agent gets no shell. To give it a confined one, and git, add `--profile coding`.",
+                );
+            }
+            Some(Some(false)) | None => {}
+        }
+        for target in targets {
             let plan = target.plan(&installation, &request).await;
             let done = plan.and_then(|mut plan| self.carry_out(&mut plan).map(|()| plan.session));
             let done = reported(target.client, done);

@@ -56,7 +56,7 @@ async fn serve_http(
     mut allowed: Vec<HostName>,
 ) -> Result<()> {
     // No client can name a workspace here, so the lack of one is better said now.
-    session.host.fix_workspace(None).map_err(anyhow::Error::msg)?;
+    session.host.fix_workspace().map_err(anyhow::Error::msg)?;
     let address = match address.trim_start_matches(':').parse::<u16>() {
         Ok(port) if !address.starts_with("::") => format!("127.0.0.1:{port}"),
         _ => address.to_owned(),

@@ -14,7 +14,8 @@ use crate::audit::Record;
 use crate::catalog::denied_by_ceiling;
 use crate::host::MAX_CALLS;
 use crate::jobs::Job;
-use crate::{Caller, Catalog, ClientSession, Offered, Reply, Verdict, Workspace};
+use crate::workspace::Found;
+use crate::{Caller, Catalog, ClientSession, Offered, Reply, Verdict};
 
 /// A call that has passed every check before its start.
 pub(super) struct Admitted {
@@ -60,9 +61,22 @@ impl ClientSession {
         let mut arguments =
             tool.spec.coerce(arguments).map_err(|fault| Reply::bad_arguments(name, &fault))?;
         let Switches { dry_run, in_background, no_undo } = Switches::of(&tool, &arguments);
-        let (workspace, rules) = self.bound(&catalog, &tool, caller, record).await?;
+        let (Found { workspace, has_moved, stray, .. }, rules) =
+            self.bound(&catalog, &tool, caller, record).await?;
+        let shown = workspace.path.display();
+        if let Some(stray) = stray.as_ref().filter(|_| !rules.grant().only_reads()) {
+            let text = format!(
+                "`{name}` did not run: the agent is in {}, which is neither in the workspace {shown} \
+                 nor in one of its worktrees, so it is unclear where this call belongs. Go back there, \
+                 or start the client anew in that folder.",
+                stray.display()
+            );
+            return Err(record.refuse("the agent is outside the workspace".to_owned(), text));
+        }
+        let news = (has_moved || stray.is_some()).then(|| format!("The workspace is {shown}"));
         let is_final = no_undo && !dry_run;
-        let approval = self.obtain_approval(&tool, &rules, &arguments, is_final, caller).await;
+        let approval =
+            self.obtain_approval(&tool, (&workspace, &rules), &arguments, is_final, caller).await;
         approval.map_err(|reply| match reply.verdict {
             Verdict::Denied => record.refuse("it was not approved".to_owned(), reply.text),
             _ => reply,
@@ -70,7 +84,7 @@ impl ClientSession {
         (record.dry_run, record.no_undo) = (dry_run, is_final);
         let permit = self.reserve(in_background)?;
 
-        let limits = lowered(rules.grant().limits(), &arguments);
+        let limits = lowered(rules.grant().limits(), &arguments, caller.output_limit());
         arguments.retain(|argument, _| tool.spec.declared.get(argument).is_some());
         let invocation = Invocation {
             origin: tool.loaded.provider.origin().clone(),
@@ -88,6 +102,7 @@ impl ClientSession {
             can_come_back: caller.can_come_back(),
             fallback_encoding: self.host.options.fallback_encoding.clone(),
         };
+        invocation.monitor.append(|epilogue| epilogue.notes.extend(news));
         if catalog.registry.records_commands() {
             record.note_command(&command_among(&arguments), &invocation.monitor);
         }
@@ -118,24 +133,25 @@ impl ClientSession {
         Ok((catalog, tool))
     }
 
-    /// Fixes the workspace, and holds the tool's grant to that workspace's ceiling.
+    /// Finds the workspace, and holds the tool's grant to that workspace's ceiling.
     async fn bound(
         &self,
         catalog: &Catalog,
         tool: &Offered,
         caller: &impl Caller,
         record: &mut Record,
-    ) -> Step<(&Workspace, Arc<FsRules>)> {
+    ) -> Step<(Found, Arc<FsRules>)> {
         let host = &self.host;
-        let root = if host.workspace().is_none() { caller.root().await } else { None };
-        let workspace = host.fix_workspace(root).map_err(Reply::error)?;
+        let found = host.follow(caller.whereabouts().await?).map_err(Reply::error)?;
+        let workspace = &found.workspace;
         record.workspace = workspace.path.to_string_lossy().into_owned();
         let ceilings = host.ceilings(workspace).map_err(Reply::error)?;
         if let Some(source) = tool.denial(&ceilings) {
             let text = denied_by_ceiling(&tool.spec.name, source);
             return Err(record.refuse(format!("deny_tools ({source})"), text));
         }
-        Ok((workspace, host.rules(catalog, tool, &self.client, workspace, &ceilings)))
+        let rules = host.rules(catalog, tool, &self.client, workspace, &ceilings);
+        Ok((found, rules))
     }
 
     /// Takes one of the process's places for a call.
@@ -163,14 +179,16 @@ fn command_among(arguments: &Map<String, Value>) -> String {
     words.filter_map(Value::as_str).fold(command.to_owned(), |line, word| line + " " + word)
 }
 
-/// The limits as the arguments change them. The timeout can only fall.
-fn lowered(mut limits: Limits, arguments: &Map<String, Value>) -> Limits {
+/// The limits as the arguments change them. The timeout can only fall, and the output cannot rise past
+/// what the client takes.
+fn lowered(mut limits: Limits, arguments: &Map<String, Value>, output_limit: usize) -> Limits {
     let count = |argument| arguments.get(argument).and_then(Value::as_u64);
     if let Some(seconds) = count("timeout_sec") {
         limits.timeout = limits.timeout.min(Duration::from_secs(seconds));
     }
     if let Some(chars) = count("max_output_chars") {
-        limits.output_chars = chars.min(limits.max_output_chars as u64) as usize;
+        let most = limits.max_output_chars.min(output_limit.max(limits.output_chars));
+        limits.output_chars = chars.min(most as u64) as usize;
     }
     limits
 }

@@ -1,7 +1,6 @@
 //! A source of tools that is no component gets the same policy, limits and record.
 
-use std::path::PathBuf;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 use serde_json::json;
 use toolcell_runtime::{Content, Progress};
@@ -45,10 +44,6 @@ impl Caller for Person {
         true
     }
 
-    async fn root(&self) -> Option<PathBuf> {
-        None
-    }
-
     async fn progress(&self, _: Progress) {}
 
     async fn ask(&self, _: &Question) -> Answer {
@@ -86,6 +81,7 @@ async fn dispatch_coerces_approves_cuts_and_records_for_any_provider() {
         built_in_registry: include_str!("../../../../registry.toml"),
         manual: &[],
         structured: false,
+        guards_toolbox: false,
     })
     .unwrap();
     let tool =
@@ -99,7 +95,7 @@ async fn dispatch_coerces_approves_cuts_and_records_for_any_provider() {
         built_ins: [Arc::new(Loaded { provider, manifest })].into(),
         custom: Vec::new(),
         plugin_links: Vec::new(),
-        places: OnceLock::new(),
+        places: Mutex::default(),
         offers: Mutex::default(),
     }));
 

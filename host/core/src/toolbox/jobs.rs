@@ -92,7 +92,7 @@ pub(super) async fn send(
     let (job, input) = (find(session, args)?, needed(&args.input, "input")?);
     pattern(&args.until, "until")?;
     // A request that brings an answer has sent its input already.
-    if !caller.brings_answer() {
+    if !(caller.brings_answer() && job.is_asking()) {
         let patience = START_TIME.saturating_sub(job.started.elapsed());
         let patience = if job.is_in_background { patience } else { Duration::ZERO };
         let sender = tokio::select! {

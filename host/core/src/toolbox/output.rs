@@ -6,6 +6,7 @@ use regex::Regex;
 use toolcell_runtime::OutputPage;
 
 use super::{Arguments, NAME, needed, pattern};
+use crate::cost::{line_cost, start_within};
 use crate::reply::{Budget, Outcome};
 use crate::{ClientSession, Reply};
 
@@ -15,7 +16,8 @@ const CHUNK_CHARS: usize = 1 << 20;
 pub(super) async fn show(session: &ClientSession, args: &Arguments, budget: Budget) -> Outcome {
     let (id, offset) = (needed(&args.output_id, "output_id")?, args.output_offset);
     let (grep, tail) = (pattern(&args.grep, "grep")?, args.tail.filter(|lines| *lines > 0));
-    let page = read(session, id, offset, budget.room())?;
+    let mut page = read(session, id, offset, budget.room())?;
+    page.text.truncate(start_within(&page.text, budget.room()).len());
     let (end, total) = (offset.saturating_add(page.text.chars().count() as u64), page.total_chars);
     if offset > total {
         let fault = format!("`output_offset` is past the end, which is {total}.");
@@ -68,8 +70,8 @@ fn lines(
                 continue;
             }
             matches += 1;
-            let text: String = text.chars().take(room.saturating_sub(1)).collect();
-            let chars = text.chars().count() + 1;
+            let text = start_within(text, room.saturating_sub(3)).to_owned();
+            let chars = line_cost(&text).min(room);
             if tail.is_none() && (resume_at.is_some() || kept_chars + chars > room) {
                 resume_at.get_or_insert(start);
                 continue;

@@ -1,12 +1,10 @@
 //! The server's own resources, and the workspace's skills.
 
-use std::path::PathBuf;
-
 use rmcp::ErrorData;
 use rmcp::model::{Resource, ResourceContents};
 
 use crate::skills::{self, Skills};
-use toolcell_core::{ClientSession, instructions};
+use toolcell_core::{ClientSession, Whereabouts, instructions};
 
 const INSTRUCTIONS: &str = "toolcell://instructions";
 const CAPABILITIES: &str = "toolcell://capabilities";
@@ -14,7 +12,7 @@ const CAPABILITIES: &str = "toolcell://capabilities";
 /// Looks at the skills, off the threads that answer requests.
 pub(super) async fn with_skills<T: Send + 'static>(
     session: &ClientSession,
-    root: Option<PathBuf>,
+    root: Whereabouts,
     look: impl FnOnce(&Skills) -> Result<T, String> + Send + 'static,
 ) -> Result<T, String> {
     let session = session.clone();
@@ -22,7 +20,7 @@ pub(super) async fn with_skills<T: Send + 'static>(
     looked.unwrap_or_else(|_| Err("toolcell itself failed while reading the skills.".to_owned()))
 }
 
-pub(super) async fn list(session: &ClientSession, root: Option<PathBuf>) -> Vec<Resource> {
+pub(super) async fn list(session: &ClientSession, root: Whereabouts) -> Vec<Resource> {
     let own = [
         Resource::new(INSTRUCTIONS, "instructions")
             .with_description("How to use these tools")
@@ -38,7 +36,7 @@ pub(super) async fn list(session: &ClientSession, root: Option<PathBuf>) -> Vec<
 
 pub(super) async fn read(
     session: &ClientSession,
-    root: impl Future<Output = Option<PathBuf>>,
+    root: impl Future<Output = Whereabouts>,
     uri: &str,
 ) -> Result<ResourceContents, ErrorData> {
     let offer = || session.offer().map_err(|fault| ErrorData::internal_error(fault, None));
@@ -49,7 +47,7 @@ pub(super) async fn read(
             Ok(ResourceContents::text(offer()?.instructions(), uri).with_mime_type("text/markdown"))
         }
         CAPABILITIES => {
-            let capabilities = instructions::capabilities(&*offer()?, session.host.workspace());
+            let capabilities = instructions::capabilities(&*offer()?, &session.host);
             Ok(ResourceContents::text(capabilities.to_string(), uri)
                 .with_mime_type("application/json"))
         }

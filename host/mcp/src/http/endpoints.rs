@@ -145,7 +145,7 @@ impl Endpoint {
         let handler = move || {
             Ok(Handler {
                 session: shared.clone(),
-                takes_roots: false,
+                roots: None,
                 closed: parent.child_token(),
                 revoked: parent.clone(),
             })

@@ -84,8 +84,8 @@ impl Name {
 pub fn analyze(arguments: Arguments) -> Result<String> {
     let (operation, source) = (arguments.operation.entry(), Source::open(&arguments.file_path)?);
     let mut given: Map<String, Value> = serde_json::from_value(serde_json::to_value(arguments)?)?;
-    // Models send an empty string for an argument that they do not mean.
-    given.retain(|_, value| !value.is_null() && *value != "");
+    // Models send `false` for a switch that they do not mean.
+    given.retain(|_, value| !value.is_null() && *value != false);
     let reads = || operation.arguments().chain(["operation", "file_path"]);
     let unread: Vec<&str> = given
         .keys()

@@ -100,7 +100,7 @@ fn numbered(found: &Match) -> String {
 
 /// Drops the farthest context until the match fits in `room` characters, and says if any went.
 fn trim_context(found: &mut Match, room: usize) -> bool {
-    let mut excess = numbered(found).chars().count().saturating_sub(room);
+    let mut excess = toolcell_sdk::cost::cost(&numbered(found)).saturating_sub(room);
     let lines = found.before.len() + found.after.len();
     while excess > 0 {
         let (before, after) = (found.before.len() as u64, found.after.len() as u64);
@@ -109,7 +109,7 @@ fn trim_context(found: &mut Match, room: usize) -> bool {
             false => (found.number + after, found.after.pop()),
         };
         let Some(dropped) = dropped else { break };
-        excess = excess.saturating_sub(format!("{number}-{dropped}\n").chars().count());
+        excess = excess.saturating_sub(toolcell_sdk::cost::cost(&format!("{number}-{dropped}\n")));
     }
     found.before.len() + found.after.len() < lines
 }
