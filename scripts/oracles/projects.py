@@ -121,7 +121,7 @@ func TestTwo(t *testing.T) {
         "packages/app/app.go": "package app\n",
         "packages/app/app_test.go": test,
     }
-    return Project("go build ./... && go test ./...", "*.test", files)
+    return Project("export CC=cc && go build ./... && go test ./...", "*.test", files)
 
 
 JAVA = {

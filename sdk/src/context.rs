@@ -18,7 +18,7 @@ pub use host::{
     parallelism, progress, random, remaining_ms, run_instances, sha256, sleep, workspace,
 };
 
-/// How many characters of text reach the caller before the host cuts the rest.
+/// How much text reaches the caller before the host cuts the rest, as [`crate::cost`] counts it.
 pub fn output_budget() -> usize {
     host::output_budget() as usize
 }

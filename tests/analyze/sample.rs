@@ -136,7 +136,7 @@ fn disassembly_takes_every_form_of_address_and_pages() {
         (json!({"va": main.to_string()}), "Addresses are hex"),
         (json!({"va": "counter"}), "no bytes in the file"),
         (json!({"va": "main", "rva": "0x10"}), "not both"),
-        (json!({"count": 0}), "`count` must be from 1"),
+        (json!({"count": 9_999_999}), "`count` must be from 1"),
         (json!({"architecture": "arm64"}), "is for x86-64"),
     ] {
         assert_has(&bench.attempt("disassemble", "a", arguments).err(), &[cause]);

@@ -71,7 +71,7 @@ fn what_is_doubtful_is_named() {
         (json!({ "count": 101 }), "100 at most"),
         (json!({ "big": 1e19 }), "`big` takes a whole number"),
         (json!({ "flag": "maybe" }), "`flag` takes true or false"),
-        (json!({ "dry_run": "" }), "`dry_run` takes true or false"),
+        (json!({ "dry_run": "?" }), "`dry_run` takes true or false"),
         (json!({ "dryrun": true }), "no argument `dryrun`. Did you mean `dry_run`?"),
         (json!({ "file_path": 1.10 }), "`file_path` takes a string"),
         (json!({ "file_path": "a", "path": "b" }), "given twice"),

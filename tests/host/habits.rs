@@ -100,7 +100,7 @@ fn every_tool_does_the_same_with_its_optional_arguments_filled_with_zeros() {
     // Only the first contact with a host is announced.
     sandbox.call("ssh", calls["ssh"].clone()).ok();
     // Times and ids differ from call to call.
-    let noise = regex::Regex::new(r"[0-9][0-9a-f.:]*|[A-Z][a-z]{2} ").unwrap();
+    let noise = regex::Regex::new(r"ssh-\w+|[0-9][0-9a-f.:]*|[A-Z][a-z]{2} ").unwrap();
     let outcome = |tool: &str, arguments: &Value| {
         shell("git clean -fdq; git checkout -q .");
         if tool == "undo" {
@@ -134,7 +134,7 @@ fn the_arguments_of_the_clients_own_tools_work_and_are_not_listed() {
     let sandbox = Sandbox::warm();
     sandbox.write("a.py", "before\nWord\nword\n").write("a.rs", "word\n").write("b.py", "word\n");
     let client = &mut sandbox.serve(&["--profile", "coding"]);
-    let search = json!({ "pattern": "word", "-n": true, "-i": true, "-C": 1, "type": "py", "head_limit": 1 });
+    let search = json!({ "pattern": "word", "-n": true, "-i": true, "-C": 1, "type": "py", "head_limit": 1, "offset": 0 });
     let found = client.call("grep", search).ok();
     assert!(
         found.contains("before") && found.contains("Word") && !found.contains("b.py\n"),

@@ -78,6 +78,9 @@ fn further_roots_are_open_until_they_go_and_a_new_first_root_is_followed() {
     client.call("read", json!({ "file_path": "../second/.env" })).err();
     client.call("write", new("../bounded/a")).err();
     client.call("write", new("../third")).err();
+    let there = json!({ "file_path": "there", "content": "", "_cwd": sandbox.path("../second") });
+    client.call("write", there).ok();
+    assert!(sandbox.exists("../second/there"));
     call_with(client, &[second.clone(), first.clone()], "write", new("b")).ok();
     assert!(sandbox.exists("b"), "a change of order alone moves nothing");
     call_with(client, &[first], "write", new("../second/c")).err();
@@ -151,6 +154,7 @@ fn each_agent_works_in_its_own_checkout_with_its_own_shell_and_history() {
     assert_has(&read, &["main", "The workspace is"]);
     sandbox.write("../forged/.git", format!("gitdir: {}", sandbox.path(".git").display()));
     call("../forged", "write", new("c.txt")).err();
+    call(".claude/worktrees/removed", "write", new("c.txt")).err();
     assert!(!sandbox.exists("c.txt") && !sandbox.exists("../forged/c.txt"));
 }
 
@@ -168,4 +172,14 @@ fn a_worktree_gives_no_more_than_the_place_that_was_left() {
     assert!(sandbox.exists("../linked/package/b"));
     assert_has(&write("../a.txt").err(), &["Refused"]);
     assert_has(&write("own").err(), &["/package/own"]);
+}
+
+#[test]
+fn a_root_in_another_worktree_is_taken_as_it_is() {
+    let sandbox = with_worktree();
+    let client = &mut connect(&sandbox);
+    call_with(client, &[uri(sandbox.path(""))], "write", new("b")).ok();
+    call_with(client, &[uri(sandbox.path("../linked/package"))], "write", new("../b")).err();
+    call_with(client, &[uri(sandbox.path(""))], "write", new("c")).ok();
+    assert!(sandbox.exists("c"));
 }

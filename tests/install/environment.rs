@@ -114,6 +114,10 @@ fn uninstalling_gives_back_the_clients_own_tools_as_they_were() {
         assert_has(&install(&sandbox, &exclusive).ok(), &["already"]);
         install(&sandbox, &[client]).ok();
         assert!(is_off(), "{client}");
+        assert_has(
+            &install(&sandbox, &[client, "--profile", "core"]).err(),
+            &["--unset exclusive"],
+        );
         install(&sandbox, &[client, "--unset", "exclusive"]).ok();
         assert!(!is_off(), "{client}");
         install(&sandbox, &exclusive).ok();
@@ -137,4 +141,14 @@ fn a_first_install_offers_the_coding_profile() {
         "--no-compile",
     ]));
     assert_has(&sandbox.text(CODEX), &["\"--profile\", \"coding\""]);
+}
+
+#[test]
+fn the_rules_of_the_tools_that_are_turned_off_are_carried_or_named() {
+    let sandbox = Sandbox::new();
+    let deny = ["Bash(git push:*)", "Edit(./vendor/**)"];
+    sandbox.write(CLAUDE, json!({ "permissions": { "deny": deny } }).to_string());
+    let said = install(&sandbox, &["claude", "--exclusive", "--profile", "coding"]).ok();
+    assert_has(&said, &["Bash(git push:*)", "process.deny"]);
+    sandbox.call("write", json!({ "file_path": "vendor/a", "content": "" })).err();
 }

@@ -210,3 +210,21 @@ print(os.strerror(socket.socket().connect_ex(address)))";
         "Connection refused\n[exit code: 0]"
     );
 }
+
+#[test]
+fn a_udp_socket_can_listen_and_list_addresses_but_never_send() {
+    let sandbox = Sandbox::new();
+    let listener = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let script = format!(
+        "import socket\ns = socket.socket(type=socket.SOCK_DGRAM); s.bind(('', 0)); print(socket.if_nametoindex('lo'))\n\
+         to = ('127.0.0.1', {})\n\
+         try: s.sendmsg([b'x'], [], socket.MSG_MORE, to)\nexcept OSError: print('no sendmsg')\ns.sendto(b'x', to)",
+        listener.local_addr().unwrap().port()
+    );
+    sandbox.write("udp.py", script);
+    let client = &mut coding(&sandbox);
+    assert_has(&bash(client, "python3 udp.py"), &["1\nno sendmsg", "may not use UDP"]);
+    assert!(listener.recv(&mut [0]).is_err());
+    works(client, "getent hosts localhost");
+}

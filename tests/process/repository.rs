@@ -273,3 +273,15 @@ fn git_pushes_over_ssh_with_the_users_config_and_without_the_users_key() {
     let text = bash(client, "cat ~/.ssh/id_*; ssh -F ~/.ssh/config box echo logged in");
     assert!(!text.contains("PRIVATE") && !text.contains("logged in\n"), "{text}");
 }
+
+#[test]
+fn a_clone_that_a_program_made_is_plain_and_can_be_removed() {
+    let sandbox = repository();
+    sandbox.write(".vscode/settings.json", "{}").write(".idea/a.xml", "a");
+    shell(&sandbox, "git add . && git commit -qm settings");
+    let client = &mut coding(&sandbox);
+    works(client, "git clone -q . copy && git worktree add -q tree");
+    assert!(!sandbox.text("copy/.git/info/exclude").contains(".env"));
+    works(client, "rm -rf copy tree && git worktree prune");
+    assert_has(&bash(client, "rm .vscode/settings.json"), &["Refused"]);
+}

@@ -132,17 +132,15 @@ fn uv_can_save_its_own_files_beside_its_tools_and_nothing_else() {
 #[test]
 fn a_linked_worktree_uses_the_environment_of_the_main_checkout() {
     let sandbox = repository();
-    real_git(&sandbox, &["commit", "--allow-empty", "-m", "Start"]);
-    real_git(&sandbox, &["worktree", "add", "../linked"]);
-    sandbox.write(".venv/pyvenv.cfg", "home").write("Cargo.toml", "").write(".env", "A=1");
+    real_git(&sandbox, &["worktree", "add", "linked"]);
+    sandbox.write(".venv/pyvenv.cfg", "home").write("Cargo.toml", "").write("draft", "private");
     let run = |command: &str| {
-        let flags = ["--profile", "coding", "--workspace", "../linked"];
-        sandbox.run(&[&flags[..], &["call", "bash", command]].concat())
+        sandbox.run(&["--profile", "coding", "--workspace", "linked", "call", "bash", command])
     };
-    run("cat ../work/.venv/pyvenv.cfg ../work/Cargo.toml").ok();
-    assert_has(&run("cat ../work/.env").err(), &["Refused"]);
-    assert_has(&run("echo x >../work/Cargo.toml").err(), &["Refused"]);
+    run("cat ../.venv/pyvenv.cfg ../Cargo.toml").ok();
+    assert_has(&run("cat ../draft").err(), &["Refused"]);
+    assert_has(&run("echo x >../Cargo.toml").err(), &["Refused"]);
     sandbox.registry("[defaults]\nfs.deny = ['/Cargo.toml']");
-    assert_has(&run("cat ../work/Cargo.toml").err(), &["Refused"]);
-    run("cat ../work/.venv/pyvenv.cfg").ok();
+    assert_has(&run("cat ../Cargo.toml").err(), &["Refused"]);
+    run("cat ../.venv/pyvenv.cfg").ok();
 }

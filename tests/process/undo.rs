@@ -119,17 +119,38 @@ fn a_change_during_which_head_moved_needs_force() {
     let sandbox = repository();
     let client = &mut coding(&sandbox);
     let first = real_git(&sandbox, &["rev-parse", "--short=12", "HEAD"]);
-    let reset = format!("`git reset --keep {}`", first.trim());
+    let reset = format!("`git reset --mixed {}`", first.trim());
     assert_has(
         &works(client, "git switch -qc side; echo x > a.txt; git commit -qam x"),
         &["`git switch main`"],
     );
     works(client, "git switch -q main");
+    sandbox.write("a.txt", "the user's own\n");
     assert_has(&works(client, "echo y > a.txt; git commit -qam y"), &[&reset]);
     assert_has(&client.call("undo", json!({})).err(), &["HEAD moved", &reset, "force"]);
     assert_eq!(sandbox.text("a.txt"), "y\n");
+    works(client, reset.trim_matches('`'));
     undo(client, json!({ "force": true }));
-    assert_eq!(sandbox.text("a.txt"), "one\ntwo\n");
+    assert_eq!(sandbox.text("a.txt"), "the user's own\n");
+    assert_eq!(real_git(&sandbox, &["rev-parse", "--short=12", "HEAD"]), first);
+}
+
+#[test]
+fn ignored_files_go_back_with_their_folder_and_what_undo_cannot_reach_is_named() {
+    let sandbox = repository();
+    sandbox.write(".gitignore", "*.log\ncache\n").write("src/code", "1").write("../added/file", "");
+    sandbox
+        .write("src/own.log", "2")
+        .write("src/cache/deep/file", "3")
+        .symlink("deep", "src/cache/link");
+    let mut command = super::server(&sandbox, "coding");
+    command.args(["--add-dir", "../added"]);
+    let client = &mut Client::connect(command);
+    works(client, "mv src lib");
+    undo(client, json!({}));
+    assert_eq!(sandbox.text("src/own.log") + &sandbox.text("src/cache/link/file"), "23");
+    assert!(!sandbox.exists("lib"));
+    assert_has(&works(client, "rm ../added/file"), &["`undo` leaves out", "/added"]);
 }
 
 #[test]

@@ -179,8 +179,9 @@ impl Target {
                 .any(|it| matches!(it, Unset::Exclusive))
                 .then_some(false),
         };
-        if request.exclusive {
-            plan.make_exclusive()?;
+        let stays_exclusive = plan.exclusive.is_none() && registration.is_exclusive()?;
+        if request.exclusive || stays_exclusive && plan.session.is_some() && !plan.has_shell() {
+            plan.make_exclusive(installation, &home, request)?;
         }
         if request.safe_approve {
             plan.approve(installation, &home, request.carry_rules)?;
@@ -208,10 +209,15 @@ impl Plan<'_> {
         })
     }
 
-    fn make_exclusive(&mut self) -> Result<()> {
+    fn make_exclusive(
+        &mut self,
+        installation: &Installation,
+        home: &Home,
+        request: &Request,
+    ) -> Result<()> {
         if !self.has_shell() {
             return Err(Error::Usage(
-                "--exclusive would leave the agent without a shell: add `--profile coding`"
+                "with its own tools off, the agent would have no shell: give it `--profile coding`, or `--unset exclusive`"
                     .to_owned(),
             ));
         }
@@ -224,6 +230,25 @@ impl Plan<'_> {
             _ => "Its own shell and edit tools are off. `--unset exclusive` turns them on again.",
         };
         self.notes.push(note.to_owned());
+        let rules = self.registration.shell_rules()?.join(", ");
+        self.notes.extend((!rules.is_empty()).then(|| {
+            format!("These rules of its own do not bind toolcell's commands: {rules}. Put them in `process.deny`.")
+        }));
+        if !request.safe_approve {
+            self.plan_carriage(installation, home)?;
+        }
+        Ok(())
+    }
+
+    /// Works out which of the client's rules for paths the registry lacks.
+    fn plan_carriage(&mut self, installation: &Installation, home: &Home) -> Result<()> {
+        let Some(session) = &self.session else { return Ok(()) };
+        let project = installation.project();
+        let rules = self.client.path_rules(home, project.as_deref())?;
+        let carriage = Carriage::plan(&rules, session, project.as_deref())?;
+        self.notes.extend_from_slice(&carriage.left_out);
+        self.rules_to_carry.clone_from(&carriage.additions);
+        self.carriage = Some(carriage);
         Ok(())
     }
 
@@ -238,13 +263,8 @@ impl Plan<'_> {
         let mut safe = session.offer().map_err(Error::host)?.tools.clone();
         safe.retain(|tool| tool.is_listed && danger(tool).is_none());
         if carries {
-            let project = installation.project();
-            let rules = self.client.path_rules(home, project.as_deref())?;
-            let carriage = Carriage::plan(&rules, session, project.as_deref())?;
-            safe.retain(|tool| carriage.covers(tool));
-            self.notes.extend_from_slice(&carriage.left_out);
-            self.rules_to_carry.clone_from(&carriage.additions);
-            self.carriage = Some(carriage);
+            self.plan_carriage(installation, home)?;
+            safe.retain(|tool| self.carriage.iter().all(|carriage| carriage.covers(tool)));
         }
         if !safe.is_empty() && self.registration.approves_collecting() {
             let note = "It collects jobs and cut output without asking. Other uses of `toolbox` still ask.";

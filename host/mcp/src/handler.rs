@@ -42,7 +42,7 @@ const LIST_TTL_MS: u64 = 10_000;
 pub(crate) struct Handler {
     pub session: ClientSession,
     /// None if the client has no say in the workspace.
-    pub roots: Option<Roots>,
+    pub roots: Option<std::sync::Arc<Roots>>,
     /// Cancelled when the connection ends.
     pub closed: CancellationToken,
     /// Cancelled when the client loses its right to call.
@@ -200,10 +200,6 @@ impl ServerHandler for Handler {
         tokio::spawn(self.closed.clone().run_until_cancelled_owned(async move {
             while changes.next().await && context.peer.notify_tool_list_changed().await.is_ok() {}
         }));
-    }
-
-    async fn on_roots_list_changed(&self, _context: NotificationContext<RoleServer>) {
-        self.roots.iter().for_each(Roots::note_change);
     }
 
     fn accepted_subscription_filter(

@@ -20,7 +20,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use toolcell_lease::lock;
 
-use crate::handler::Handler;
+use crate::handler::{Handler, Roots};
 use toolcell_core::ClientSession;
 
 /// How long calls may go on after the end of input, so that piped requests get their answers.
@@ -31,6 +31,7 @@ struct Pipes {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
     output: Output,
     batches: Arc<Mutex<Batches>>,
+    roots: Arc<Roots>,
     closed: CancellationToken,
 }
 
@@ -45,7 +46,9 @@ async fn converse(session: ClientSession) {
     let (received, incoming) = mpsc::channel(16);
     let batches = Arc::<Mutex<Batches>>::default();
     tokio::spawn(listen(received, output.clone(), batches.clone()));
+    let roots = Arc::<Roots>::default();
     let pipes = Pipes {
+        roots: roots.clone(),
         incoming,
         output: output.clone(),
         batches: batches.clone(),
@@ -53,7 +56,7 @@ async fn converse(session: ClientSession) {
     };
     let handler = Handler {
         session,
-        roots: Some(crate::handler::Roots::default()),
+        roots: Some(roots),
         closed: closed.clone(),
         revoked: CancellationToken::new(),
     };
@@ -121,8 +124,9 @@ impl Transport<RoleServer> for Pipes {
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         let message = self.incoming.recv().await;
-        if message.is_none() {
-            self.closed.cancel();
+        match &message {
+            Some(message) => self.roots.note(message),
+            None => self.closed.cancel(),
         }
         message
     }

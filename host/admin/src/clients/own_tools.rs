@@ -66,6 +66,28 @@ impl Registration {
         !self.switches().is_empty()
     }
 
+    /// Whether toolcell has turned some of the client's tools off.
+    pub fn is_exclusive(&self) -> Result<bool> {
+        Ok(!self.record(&mut Edit::default())?.is_empty())
+    }
+
+    /// The client's rules that forbid some commands of its own shell.
+    pub fn shell_rules(&self) -> Result<Vec<String>> {
+        Edit::default().with(&self.permissions, |settings| {
+            let values = settings.values();
+            let lists = [
+                &values["permissions"]["deny"],
+                &values["permissions"]["ask"],
+                &values["tools"]["exclude"],
+            ];
+            let rules =
+                lists.into_iter().filter_map(Value::as_array).flatten().filter_map(Value::as_str);
+            let is_of_shell =
+                |rule: &&str| ["Bash(", "run_shell_command("].iter().any(|it| rule.starts_with(it));
+            Ok(rules.filter(is_of_shell).map(str::to_owned).collect())
+        })
+    }
+
     fn record(&self, edit: &mut Edit) -> Result<Map<String, Value>> {
         edit.with(&self.file, |settings| {
             let values = settings.values();

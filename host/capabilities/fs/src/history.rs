@@ -69,7 +69,8 @@ impl Transaction {
         {
             return Ok(Replayed::Blocked(format!(
                 "git's HEAD moved during change {id}, so putting back only its files would leave them \
-                 at odds with git; `{command}` reverses it"
+                 at odds with git; {}",
+                crate::recorder::way_back(command)
             )));
         }
         let mut replay = Replay::new(self, current.clone(), &stored, id, direction, force);

@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex};
 
 use notes::{Header, Notes, Old, Stamp, Tracked};
 pub use summary::Summary;
+pub(crate) use summary::way_back;
 use toolcell_policy::{Access, FsRules, HistoryLimits};
 
 use crate::disk::{self, Kind, Spot, Status};
@@ -139,6 +140,20 @@ impl Recorder {
                     tracked.old = Old::Elsewhere;
                 }
             });
+        }
+    }
+
+    /// Must precede moving a folder that is recorded, for each entry in it. An ignored file is then
+    /// recorded too, or an undo would leave it behind.
+    pub fn before_carrying(&self, from: &Path, to: &Path, is_dir: bool) {
+        let stretch = &mut *lock(&self.stretch);
+        if self.is_covered(stretch, to, is_dir) || from.iter().any(|name| name == ".git") {
+            return;
+        }
+        self.track(stretch, from, false);
+        self.track(stretch, to, false);
+        if let Some(notes) = &mut stretch.notes {
+            notes.update(to, |tracked| tracked.is_carried = true);
         }
     }
 
@@ -284,7 +299,13 @@ impl Recorder {
                 Some(inode) => Old::Living(inode),
                 None => Old::Nothing,
             };
-            notes.put(Tracked { path: path.to_owned(), before, old, left: None });
+            notes.put(Tracked {
+                path: path.to_owned(),
+                before,
+                old,
+                left: None,
+                is_carried: false,
+            });
             if let Old::Living(inode) = old {
                 stretch.living.entry(inode).or_default().push(path.to_owned());
             }

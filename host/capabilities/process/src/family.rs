@@ -24,6 +24,8 @@ pub(crate) struct Family {
     pub declined: Mutex<HashSet<Vec<String>>>,
     /// What the client has been told already, and need not hear after every command.
     pub told: Mutex<HashSet<String>>,
+    /// The tops of the clones and worktrees that the programs have made.
+    pub copies: Mutex<HashSet<PathBuf>>,
     made: Mutex<HashSet<Birth>>,
 }
 
@@ -46,8 +48,8 @@ impl Leased for Family {
 
 impl Family {
     pub fn new(scratch: PathBuf) -> Self {
-        let (supervisors, declined, told, made) = Default::default();
-        Self { scratch, supervisors, declined, told, made }
+        let (supervisors, declined, told, copies, made) = Default::default();
+        Self { scratch, supervisors, declined, told, copies, made }
     }
 
     /// Makes the scratch folder, unless it is there.

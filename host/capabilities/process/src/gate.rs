@@ -267,6 +267,11 @@ fn check_directory(directory: &Path, shown: &Path) -> Result<()> {
     }
 }
 
+const ENVIRONMENTS: &str = ".venv venv node_modules";
+const MANIFESTS: &str = "Cargo.toml .cargo/config.toml rust-toolchain.toml rustfmt.toml .rustfmt.toml \
+    package.json pnpm-workspace.yaml tsconfig.json .npmrc pyproject.toml uv.toml setup.cfg tox.ini pytest.ini \
+    .python-version go.work go.mod .editorconfig .gitignore .ignore";
+
 /// What the programs of a linked worktree read of the main checkout. The hooks that the two share name
 /// its environment, and a worktree inside it finds its manifests on the way up.
 fn main_checkout(rules: &ProcessRules) -> Vec<PathBuf> {
@@ -275,12 +280,10 @@ fn main_checkout(rules: &ProcessRules) -> Vec<PathBuf> {
     let main =
         linked.and_then(|it| git::repository(it.git_directory.parent()?, places.home.as_deref()));
     let main = main.filter(|main| Some(&main.git_directory) == linked.map(|it| &it.git_directory));
-    match main.filter(|_| rules.0.keeps_repository()) {
-        None => Vec::new(),
-        // A pattern that is anchored at the workspace would not hold there.
-        Some(main) if rules.0.has_own_patterns() => {
-            [".venv", "venv", "node_modules"].map(|name| main.root.join(name)).into()
-        }
-        Some(main) => vec![main.root],
-    }
+    let Some(main) = main.filter(|_| rules.0.keeps_repository()) else { return Vec::new() };
+    // A pattern that is anchored at the workspace would not hold there.
+    let takes_manifests = places.workspace.starts_with(&main.root) && !rules.0.has_own_patterns();
+    let names =
+        ENVIRONMENTS.split(' ').chain(MANIFESTS.split_whitespace().filter(|_| takes_manifests));
+    names.map(|name| main.root.join(name)).collect()
 }

@@ -120,6 +120,10 @@ impl Passage {
 
     async fn look_up(&self, host: Option<Host>) -> Vec<IpAddr> {
         let Some(host) = &host else { return Vec::new() };
+        // Programs may always reach each other there.
+        if host.bare() == "localhost" {
+            return vec![Ipv4Addr::LOCALHOST.into(), std::net::Ipv6Addr::LOCALHOST.into()];
+        }
         let found =
             self.with_appeal(|gate| async move { gate.look_up_for_program(host).await }).await;
         let (addresses, mut names) = (found.unwrap_or_default(), lock(&self.names));

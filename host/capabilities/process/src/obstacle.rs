@@ -47,6 +47,10 @@ pub fn obstacle(rules: &ProcessRules, output: &str, findings: &mut Findings) -> 
     let output =
         &output[output.ceil_char_boundary(output.len().saturating_sub(MAX_OUTPUT_BYTES))..];
     let lower = output.to_lowercase();
+    if findings.wanted_udp && lower.contains("broken pipe") && lower.contains("send") {
+        findings.refuse(rules.grant().refuse_open_network("use UDP")?);
+        return None;
+    }
     if !has_any(&lower, REFUSED) && !has_any(&lower, OFFLINE) && !lower.contains(NO_REPOSITORY) {
         return None;
     }

@@ -7,6 +7,9 @@ use crate::{Kind, Schema, ToolSpec};
 
 /// Gemini CLI adds this to every call.
 const DROPPED: &str = "wait_for_previous";
+/// The clients' own tools have these, and a zero or `false` in one asks for nothing.
+const IDLE_WHEN_ZERO: [&str; 5] =
+    ["offset", "pages", "-o", "dangerouslyDisableSandbox", "prefix_rule"];
 /// A `timeout` is in milliseconds for Claude Code. Below this, only seconds can be meant.
 const LEAST_MILLISECONDS: u64 = 1000;
 
@@ -29,8 +32,17 @@ impl ToolSpec {
         for name in ignored.filter(|name| is_foreign(name)) {
             arguments.shift_remove(name);
         }
+        arguments.retain(|name, value| {
+            !((is_zero(value) || *value == false)
+                && IDLE_WHEN_ZERO.contains(&&**name)
+                && is_foreign(name))
+        });
         for name in ["timeout", "timeout_ms"].into_iter().filter(|name| is_foreign(name)) {
-            let Some(time) = arguments.get(name).and_then(Value::as_u64) else { continue };
+            let Some(time) =
+                arguments.get(name).and_then(|it| u64::try_from(super::integer(it)?).ok())
+            else {
+                continue;
+            };
             let is_seconds = name == "timeout" && time < LEAST_MILLISECONDS;
             let seconds = if is_seconds { time } else { time.div_ceil(1000) };
             if seconds == 0 || arguments.get("timeout_sec").is_none_or(is_zero) {

@@ -66,8 +66,8 @@ impl ClientSession {
         let shown = workspace.path.display();
         if let Some(stray) = stray.as_ref().filter(|_| !rules.grant().only_reads()) {
             let text = format!(
-                "`{name}` did not run: the agent is in {}, which is neither in the workspace {shown} \
-                 nor in one of its worktrees, so it is unclear where this call belongs. Go back there, \
+                "`{name}` did not run: the agent is in {}, which is no folder of the workspace {shown} \
+                 or of one of its worktrees, so it is unclear where this call belongs. Go back there, \
                  or start the client anew in that folder.",
                 stray.display()
             );

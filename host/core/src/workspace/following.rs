@@ -113,6 +113,7 @@ impl Workspaces {
     pub fn follow(&mut self, options: &Options, said: Whereabouts) -> Result<Found, String> {
         if let Some((workspace, _)) = self.last.as_ref().filter(|(_, last)| *last == said)
             && said.directory.is_none()
+            && !self.open.is_empty()
         {
             let workspace = workspace.clone();
             return Ok(Found { workspace, has_moved: false, has_narrowed: false, stray: None });
@@ -121,8 +122,10 @@ impl Workspaces {
         let had_roots = self.last.as_ref().is_some_and(|(_, last)| !last.roots.is_empty());
         let is_named = options.workspace.is_some();
         let kept = self.base.as_ref().map(|base| &base.path).filter(|base| {
+            // The same folder of another worktree
             let is_sibling = |root: &PathBuf| {
-                checkouts(options, base, root).is_some_and(|(from, to)| from != to)
+                let tops = checkouts(options, base, root);
+                tops.is_some_and(|(from, to)| base.strip_prefix(from) == root.strip_prefix(to))
             };
             is_named || roots.contains(base) || roots.first().is_some_and(is_sibling)
         });
@@ -132,23 +135,29 @@ impl Workspaces {
                 self.open.clear();
                 return Err("There is no workspace: the client has closed all its roots.".into());
             }
-            None => first_choice(options, &said.roots)?,
+            None => first_choice(options, &said.roots).inspect_err(|_| self.open.clear())?,
         };
         let entered = roots.first().filter(|_| !roots.contains(&path));
         let others = roots.iter().filter(|root| !is_named && Some(*root) != entered);
         let (base, has_narrowed) = self.rebase(options, path, others);
 
         let directory = said.directory.as_deref().map(real_path);
-        let places = directory.iter().chain(entered);
-        let workspace = match places.into_iter().find_map(|it| checkouts(options, &base.path, it)) {
-            Some((from, to)) if from != to => self.enter(options, &base, from, to)?,
+        let is_in = |root: &Path| directory.as_ref().is_some_and(|it| it.starts_with(root));
+        let other_root =
+            base.added.iter().map(PathBuf::from).find(|root| is_in(root) && !is_in(&base.path));
+        let mut places = directory.iter().chain(entered);
+        let workspace = match (places.find_map(|it| checkouts(options, &base.path, it)), other_root)
+        {
+            (_, Some(root)) => self.enter_root(options, &base, root),
+            (Some((from, to)), _) if from != to => self.enter(options, &base, from, to)?,
             _ => base.clone(),
         };
+        // A worktree that has been removed would pass for a folder of the checkout around it.
         let stray = directory.filter(|directory| {
-            let mut known = roots.iter().chain([&base.path]);
-            !is_named
-                && !known.any(|root| directory.starts_with(root) || root.starts_with(directory))
-                && checkouts(options, &base.path, directory).is_none()
+            let is_known = is_named
+                || directory.starts_with(&workspace.path)
+                || checkouts(options, &base.path, directory).is_some();
+            !is_known || !directory.is_dir()
         });
         let has_moved = self.current().is_some_and(|last| last.path != workspace.path);
         self.last = Some((workspace.clone(), said));
@@ -183,6 +192,16 @@ impl Workspaces {
         self.open = [(new.path.clone(), new.clone())].into();
         self.base = Some(new.clone());
         (new, old.is_some())
+    }
+
+    /// Another of the client's roots, from which the base is a further root in turn.
+    fn enter_root(&mut self, options: &Options, base: &Workspace, root: PathBuf) -> Arc<Workspace> {
+        let [workspace, from, to] = [(); 3].map(|()| base.path.clone());
+        let mut added = base.added.clone();
+        added.extend(base.path.to_str().filter(|it| Places::check(it).is_ok()).map(str::to_owned));
+        let origin = Some(Origin { workspace, from, to });
+        let new = || Workspace { added, origin, ..Workspace::new(options, root.clone()) }.into();
+        self.open.entry(root.clone()).or_insert_with(new).clone()
     }
 
     /// The folder of another checkout that corresponds to the base.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use rmcp::model::{InputRequest, InputRequiredResult};
+use rmcp::model::{ClientJsonRpcMessage, ClientNotification, InputRequest, InputRequiredResult};
 use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServiceError};
 use serde_json::{Value, json};
@@ -35,8 +35,14 @@ pub(super) enum Unknown {
 }
 
 impl Roots {
-    pub fn note_change(&self) {
-        self.has_changed.store(true, Ordering::SeqCst);
+    /// Must see each message in order. rmcp's handlers run side by side, so there a call could
+    /// overtake the notice of a change.
+    pub fn note(&self, message: &ClientJsonRpcMessage) {
+        if let ClientJsonRpcMessage::Notification(notice) = message
+            && matches!(notice.notification, ClientNotification::RootsListChangedNotification(_))
+        {
+            self.has_changed.store(true, Ordering::SeqCst);
+        }
     }
 
     /// The roots as they are now. `is_named` is whether the workspace does not depend on them.
@@ -105,13 +111,7 @@ fn path(root: &str) -> PathBuf {
     let decoded = decoded.and_then(|url| url.to_file_path().ok());
     // Some clients put `file://` before a path, and escape nothing in it.
     let plain = uri.strip_prefix("file://").map(PathBuf::from).filter(|it| it.is_absolute());
-    match (decoded, plain) {
-        (Some(decoded), Some(plain))
-            if plain.is_dir() && uri.contains(['#', '?'])
-                || !decoded.is_dir() && plain.is_dir() =>
-        {
-            plain
-        }
-        (decoded, _) => decoded.unwrap_or_else(|| root.into()),
-    }
+    let is_whole = |decoded: &PathBuf| decoded.is_dir() && !uri.contains(['#', '?']);
+    let plain = plain.filter(|plain| plain.is_dir() && !decoded.as_ref().is_some_and(is_whole));
+    plain.or(decoded).unwrap_or_else(|| root.into())
 }

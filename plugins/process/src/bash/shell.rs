@@ -93,8 +93,10 @@ impl Shell {
         transcript: &mut Transcript,
     ) -> Result<(Exit, Option<String>)> {
         let setup = std::mem::take(&mut self.restore) + &input.setup();
+        // The directory may have been removed and made again, as a worktree often is.
+        let stay = r#": && { [[ . -ef $PWD ]] || builtin cd -- "$PWD" 2>/dev/null || builtin :; }"#;
         let enter =
-            directory.map_or_else(|| ":".to_owned(), |path| format!("cd -- {}", quote(path)));
+            directory.map_or_else(|| stay.to_owned(), |path| format!("cd -- {}", quote(path)));
         self.child.write(format!("{setup}builtin {enter}\0{command}\0").as_bytes())?;
         let mut report = Vec::new();
         loop {

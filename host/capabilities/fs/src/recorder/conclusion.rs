@@ -137,7 +137,7 @@ impl<'a> Comparison<'a> {
             if settled.contains(path)
                 || is_new && after == State::Absent
                 // The command may have written the rules by which its own output is ignored.
-                || is_new && ignored.as_mut().is_some_and(|rules| rules.has(path, is_dir))
+                || is_new && !tracked.is_carried && ignored.as_mut().is_some_and(|rules| rules.has(path, is_dir))
             {
                 continue;
             }

@@ -45,6 +45,8 @@ pub(super) struct Tracked {
     pub old: Old,
     /// How the program left it; none while it may still be at work.
     pub left: Option<Stamp>,
+    /// Whether it came with a folder that moved, so that it counts even if it is ignored.
+    pub is_carried: bool,
 }
 
 /// Where a path's old contents are.

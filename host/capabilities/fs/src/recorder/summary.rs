@@ -49,6 +49,14 @@ fn listed(names: &[String]) -> String {
     }
 }
 
+/// How to take back a change during which HEAD moved, given the git command that moves it back.
+pub(crate) fn way_back(command: &str) -> String {
+    match command.starts_with("git switch") {
+        true => format!("`{command}` reverses it, not `undo`"),
+        false => format!("`{command}` and then `undo` with `force` reverse it"),
+    }
+}
+
 impl Summary {
     pub(super) fn leave_out(&mut self, workspace: &Path, path: &Path, reason: Reason) {
         let name = shown(workspace, path);
@@ -99,7 +107,7 @@ impl Summary {
         let mut notes = Vec::new();
         if !self.clauses.is_empty() {
             let way_back = match &self.reversed_by {
-                Some(command) => format!("HEAD moved too, so `{command}` reverses it, not `undo`"),
+                Some(command) => format!("HEAD moved too. {}", way_back(command)),
                 None => "`undo` takes that back".to_owned(),
             };
             notes.push(format!("Files: {}. {way_back}", self.clauses.join("; ")));

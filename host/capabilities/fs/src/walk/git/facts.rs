@@ -151,7 +151,8 @@ impl Head {
         Some(Self { branch: Some(branch), commit, tables })
     }
 
-    /// The git command that leads back here from `now`; none if that is the same place.
+    /// The git command that leads back here from `now`; none if that is the same place. A reset
+    /// leaves the files alone, since a commit may hold work of the user's that was there before.
     pub fn way_back(&self, now: &Self) -> Option<String> {
         let is_plain = |name: &&String| {
             name.chars().all(|letter| letter.is_alphanumeric() || "-_./+@".contains(letter))
@@ -164,8 +165,8 @@ impl Head {
             }
             _ if self.branch.is_some() && self.branch != now.branch => "git switch -".to_owned(),
             (None, Some(commit)) => format!("git switch --detach {commit}"),
-            (Some(_), Some(commit)) => format!("git reset --keep {commit}"),
-            _ if self.tables.is_some() => "git reset --keep HEAD@{1}".to_owned(),
+            (Some(_), Some(commit)) => format!("git reset --mixed {commit}"),
+            _ if self.tables.is_some() => "git reset --mixed HEAD@{1}".to_owned(),
             _ => "git update-ref -d HEAD".to_owned(),
         })
     }

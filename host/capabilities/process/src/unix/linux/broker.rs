@@ -245,9 +245,8 @@ impl Broker {
             Request::Bind { socket, address } => self.bind(call, socket, address),
             Request::Listen { socket } => self.listen(call, socket),
             Request::Kill { target, signal } => self.kill(target, signal),
-            Request::OtherSocket => {
-                self.watch.find(|findings| findings.wanted_udp = true);
-                Err(Errno::ACCESS.into())
+            Request::OtherSocket { family, kind, protocol } => {
+                self.mute_socket(family, kind, protocol)
             }
             Request::ChangeIdentity => {
                 self.has_other_identities |= rustix::process::geteuid().is_root();

@@ -2,11 +2,13 @@
 
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
+use std::sync::Arc;
 
 use libc::AT_SYMLINK_NOFOLLOW as NO_FOLLOW;
 use rustix::fs::{AtFlags, CWD, FileType, Mode, RenameFlags};
 use rustix::io::Errno;
 use toolcell_fs::Recorder;
+use toolcell_lease::lock;
 use toolcell_policy::Access;
 
 use super::call::Call;
@@ -16,6 +18,9 @@ use super::judge::{Check, Guard};
 use super::request::{At, Made};
 use super::resolve::{self, Ending, Target};
 use super::{Answer, Broker, Outcome, substitutes};
+
+/// In a folder of more entries than this, the moves of ignored files are not recorded.
+const MAX_CARRIED: usize = 20_000;
 
 impl Broker {
     /// Must precede every change at a path that has been judged. `tell` tells the undo history.
@@ -28,6 +33,13 @@ impl Broker {
                 recorder.as_ref().inspect(|recorder| recorder.before_git());
             }
             None => {}
+        }
+        if let Some(root) = self.judge.unrecorded_root(path).filter(|_| recorder.is_some()) {
+            let note = format!(
+                "`undo` leaves out its changes in {}: outside the workspace",
+                root.display()
+            );
+            self.watch.find(|findings| findings.note(note));
         }
         recorder.inspect(|recorder| tell(recorder));
     }
@@ -72,6 +84,12 @@ impl Broker {
             }
         }
         self.judge.temporary.adopt(path);
+        if is_dir
+            && !self.judge.is_unguarded(path)
+            && let Ok(made) = resolve::look(path)
+        {
+            self.judge.adopt_made(path, &made);
+        }
         Ok(Answer::Done)
     }
 
@@ -83,6 +101,10 @@ impl Broker {
             // To try the folders above a removed file is common, and is no attempt on them.
             (true, true) if path.read_dir().is_ok_and(|mut it| it.next().is_some()) => {
                 return Err(Errno::NOTEMPTY.into());
+            }
+            (true, true) if self.is_in_own_copy(&target) && self.watch.family.has_made(found) => {
+                self.judge_leaving(&target)?;
+                self.judge.write(&target, true)?;
             }
             (true, true) => {
                 self.judge_leaving(&target).and_then(|()| self.judge_folder(call, &target))?
@@ -97,6 +119,13 @@ impl Broker {
         self.perform(call, || rustix::fs::unlinkat(folder, name, flags))?;
         self.judge.temporary.forget(path, found);
         Ok(Answer::Done)
+    }
+
+    /// Whether a path lies in a clone or a worktree that programs have made, whose protected files are
+    /// mere copies.
+    fn is_in_own_copy(&self, target: &Target) -> bool {
+        let copies = lock(&self.watch.family.copies);
+        target.path.ancestors().skip(1).any(|folder| copies.contains(folder))
     }
 
     /// The workspace itself stays where it is, as does the folder of its hooks.
@@ -118,7 +147,10 @@ impl Broker {
         let is_removable = match self.judge.write(target, false)? {
             None => return self.judge.content(target, None),
             Some(Guard { check: Check::History, refusal }) => {
-                (git::is_caller(call) && self.set_aside(&target.path)).then_some(()).ok_or(refusal)
+                let is_copy =
+                    self.is_in_own_copy(target) && self.judge.is_own_work(target.existing()?);
+                let is_free = git::is_caller(call) && self.set_aside(&target.path) || is_copy;
+                is_free.then_some(()).ok_or(refusal)
             }
             Some(guard) => {
                 (!self.is_of_repository(&target.path)).then_some(()).ok_or(guard.refusal)
@@ -197,7 +229,17 @@ impl Broker {
         if exchanges {
             moves.extend(self.judge_move(call, &to, &from)?);
         }
+        let is_recorded =
+            |it: &Arc<Recorder>| it.covers(&from.path, true) && it.covers(&to.path, true);
+        let carrier = self.watch.recorder().filter(|it| is_dir && is_recorded(it));
+        if carrier.is_some() && moves.len() > MAX_CARRIED {
+            let note = "`undo` leaves the ignored files of so large a folder in its new place";
+            self.watch.find(|findings| findings.note(note.to_owned()));
+        }
         for (source, destination) in &moves {
+            if let Some(recorder) = carrier.as_ref().filter(|_| moves.len() <= MAX_CARRIED) {
+                recorder.before_carrying(&source.path, &destination.path, source.is_dir());
+            }
             self.before_change(&source.path, |_| {});
             let tell =
                 |it: &Recorder| it.before_moving(&source.path, &destination.path, source.is_dir());

@@ -212,6 +212,18 @@ impl Judge {
         if is_system && !is_hidden { clear(Path::new("/")) } else { Area::default() }
     }
 
+    /// The granted folder beside the workspace that a path is in, unless it is in a cache, in scratch or
+    /// in a git directory, for which nobody expects an undo.
+    pub fn unrecorded_root(&self, path: &Path) -> Option<&Path> {
+        let places = self.rules.places();
+        if lies_in(path, &places.workspace) {
+            return None;
+        }
+        let mut writable = self.bounds.write.iter().map(|region| &region.root);
+        let root = writable.find(|root| lies_in(path, root) && self.granted.contains(root))?;
+        (!self.is_unguarded(path) && self.place_in_git(path).is_none()).then_some(root)
+    }
+
     /// Whether the default patterns say nothing of a path.
     pub fn is_unguarded(&self, path: &Path) -> bool {
         self.area(path).unguarded.is_some()
@@ -365,7 +377,8 @@ impl Judge {
         )?)
     }
 
-    fn is_own_work(&self, file: &Metadata) -> bool {
+    /// Whether programs have made a file, and nobody has saved it later.
+    pub fn is_own_work(&self, file: &Metadata) -> bool {
         let age = file
             .created()
             .ok()
@@ -381,7 +394,18 @@ impl Judge {
         if (!self.is_unguarded(path) || self.temporary.top(path) == Some(path))
             && let Ok(made) = file.metadata()
         {
-            self.watch.family.adopt(&made);
+            self.adopt_made(path, &made);
+        }
+    }
+
+    /// Notes a new file or folder. A `.git` in a folder that programs have made makes that their copy.
+    pub fn adopt_made(&self, path: &Path, made: &Metadata) {
+        let family = &self.watch.family;
+        family.adopt(made);
+        if let Some(top) = path.parent().filter(|_| path.ends_with(".git"))
+            && resolve::look(top).is_ok_and(|top| family.has_made(&top))
+        {
+            toolcell_lease::lock(&family.copies).insert(top.to_owned());
         }
     }
 }

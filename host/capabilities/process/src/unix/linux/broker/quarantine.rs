@@ -111,7 +111,13 @@ impl Broker {
         let due: Vec<HeldBack> =
             self.held_back.extract_if(.., |held| all || !held.is_open()).collect();
         for held in due {
-            if let Err(stop) = self.release(&held) {
+            let outcome = self.release(&held);
+            if let (Ok(()), Check::History | Check::Pointer, Ok(file)) =
+                (&outcome, held.guard.check, resolve::look(&held.path))
+            {
+                self.judge.adopt_made(&held.path, &file);
+            }
+            if let Err(stop) = outcome {
                 let refusal = if let Stop::Refused(refusal) = stop {
                     refusal
                 } else {

@@ -96,7 +96,11 @@ pub(super) enum Request {
         signal: i32,
     },
     /// A socket of the internet that is not for TCP.
-    OtherSocket,
+    OtherSocket {
+        family: u16,
+        kind: i32,
+        protocol: i32,
+    },
     ChangeIdentity,
     Invalid,
 }
@@ -207,7 +211,11 @@ const CALLS: &[Row] = &[
     (libc::SYS_listen, |a| Request::Listen { socket: a[0] as i32 }),
     (libc::SYS_kill, |a| Request::Kill { target: a[0] as i32, signal: a[1] as i32 }),
     // The filter has decided on all other sockets before it comes to this.
-    (libc::SYS_socket, |_| Request::OtherSocket),
+    (libc::SYS_socket, |a| Request::OtherSocket {
+        family: a[0] as u16,
+        kind: a[1] as i32,
+        protocol: a[2] as i32,
+    }),
 ];
 
 /// The calls that newer architectures do without.

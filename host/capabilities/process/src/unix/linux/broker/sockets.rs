@@ -58,9 +58,16 @@ impl Address {
     }
 }
 
+/// The name of a socket's protocol, such as `TCPv6`.
+fn protocol(call: &Call, descriptor: i32) -> Result<Vec<u8>, Errno> {
+    let (socket, mut name) = (call.in_proc(format_args!("fd/{descriptor}")), [0; 32]);
+    rustix::fs::getxattr(socket, "system.sockprotoname", &mut name).map_err(|_| Errno::NOTSOCK)?;
+    Ok(name.into_iter().take_while(|byte| *byte != 0).collect())
+}
+
 /// The caller's socket. Where it cannot be borrowed, as in most containers, a new one takes its place,
 /// which has lost any options and any address that were set on it.
-fn borrow(call: &Call, descriptor: i32) -> Result<OwnedFd, Errno> {
+fn borrow(call: &Call, descriptor: i32, has_udp: bool) -> Result<OwnedFd, Errno> {
     let process = processes::status(call.thread, "Tgid")
         .and_then(|it| Pid::from_raw(it as i32))
         .ok_or(Errno::SRCH)?;
@@ -71,21 +78,14 @@ fn borrow(call: &Call, descriptor: i32) -> Result<OwnedFd, Errno> {
     if !matches!(borrowed, Err(Errno::PERM | Errno::NOSYS)) {
         return borrowed;
     }
-    let mut name = [0; 32];
-    let length = rustix::fs::getxattr(
-        call.in_proc(format_args!("fd/{descriptor}")),
-        "system.sockprotoname",
-        &mut name,
-    );
-    let (family, kind) =
-        match name[..length.map_err(|_| Errno::NOTSOCK)?].split(|byte| *byte == 0).next() {
-            Some(b"TCP") => (AddressFamily::INET, SocketType::STREAM),
-            Some(b"TCPv6") => (AddressFamily::INET6, SocketType::STREAM),
-            Some(b"UDP") => (AddressFamily::INET, SocketType::DGRAM),
-            Some(b"UDPv6") => (AddressFamily::INET6, SocketType::DGRAM),
-            Some(b"UNIX" | b"UNIX-STREAM") => (AddressFamily::UNIX, SocketType::STREAM),
-            _ => return Err(Errno::OPNOTSUPP),
-        };
+    let (family, kind) = match &*protocol(call, descriptor)? {
+        b"TCP" => (AddressFamily::INET, SocketType::STREAM),
+        b"TCPv6" => (AddressFamily::INET6, SocketType::STREAM),
+        b"UDP" if has_udp => (AddressFamily::INET, SocketType::DGRAM),
+        b"UDPv6" if has_udp => (AddressFamily::INET6, SocketType::DGRAM),
+        b"UNIX" | b"UNIX-STREAM" => (AddressFamily::UNIX, SocketType::STREAM),
+        _ => return Err(Errno::OPNOTSUPP),
+    };
     let information = processes::read(call.thread, &format!("fdinfo/{descriptor}"));
     let flags = processes::field(&information, "flags")
         .and_then(|it| i32::from_str_radix(it, 8).ok())
@@ -112,15 +112,39 @@ fn bound_to(name: &[u8]) -> Vec<u64> {
 }
 
 impl Broker {
+    /// Makes a UDP socket that can never send. Java needs one to list the machine's addresses, and
+    /// Gradle does not start unless it can listen on one.
+    pub(super) fn mute_socket(&self, family: u16, kind: i32, protocol: i32) -> Outcome {
+        self.watch.find(|findings| findings.wanted_udp = true);
+        let flags = SocketFlags::from_bits_retain((kind & !0xf) as u32);
+        let is_udp = kind & 0xf == libc::SOCK_DGRAM && [0, libc::IPPROTO_UDP].contains(&protocol);
+        is_udp.then_some(()).ok_or(Errno::ACCESS)?;
+        let family = AddressFamily::from_raw(family);
+        let own_flags = flags | SocketFlags::CLOEXEC;
+        let socket = rustix::net::socket_with(family, SocketType::DGRAM, own_flags, None)?;
+        // Linux answers that it is not connected, and shuts it for good all the same.
+        let _ = rustix::net::shutdown(&socket, rustix::net::Shutdown::Write);
+        Ok(Answer::Opened(socket, flags.contains(SocketFlags::CLOEXEC)))
+    }
+
     pub(super) fn connect(&mut self, call: &Call, descriptor: i32, address: Span) -> Outcome {
+        let has_udp = self.passage.is_none();
         let connect: Work = match Address::read(call, address)? {
             Address::Internet(address) => {
                 if let Some(passage) = self.passage.clone() {
+                    (!protocol(call, descriptor)?.starts_with(b"UDP"))
+                        .then_some(())
+                        .ok_or(Errno::ACCESS)?;
                     let plain = SocketAddr::new(address.ip().to_canonical(), address.port());
                     let services =
                         [(passage.address, Service::Proxy), (NAME_SERVER.into(), Service::Names)];
                     if let Some((_, service)) = services.into_iter().find(|(at, _)| *at == plain) {
-                        return enter(&passage, &borrow(call, descriptor)?, address, service);
+                        return enter(
+                            &passage,
+                            &borrow(call, descriptor, has_udp)?,
+                            address,
+                            service,
+                        );
                     }
                     self.judge_address(&passage, plain)?;
                 }
@@ -138,7 +162,7 @@ impl Broker {
                 if result == 0 { Ok(()) } else { Err(last_error()) }
             }),
         };
-        let socket = borrow(call, descriptor)?;
+        let socket = borrow(call, descriptor, has_udp)?;
         let waits = !rustix::fs::fcntl_getfl(&socket)?.contains(rustix::fs::OFlags::NONBLOCK);
         let work = move |_: &Call| Ok(connect(&socket).map(|()| Answer::Done)?);
         if waits { Ok(Answer::Later(Box::new(work))) } else { work(call) }

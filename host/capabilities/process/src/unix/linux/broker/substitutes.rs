@@ -58,6 +58,8 @@ impl Broker {
             return in_memory(text.as_bytes()).map(Some);
         }
         if target.path.ends_with("info/exclude")
+            // That of a template would be copied into a new repository.
+            && self.judge.place_in_git(&target.path).is_some()
             && git::is_caller(call)
             && self.judge.read(target).is_ok()
         {
@@ -76,7 +78,9 @@ impl Broker {
         let (path, Stop::Refused(refusal)) = (&target.path, &stop) else { return Err(stop) };
         if target.is_dir() {
             // Programs open the folders above their own only to sync or to list them.
-            self.watch.find(|findings| findings.suspect(refusal.clone()));
+            if !is_in_passing(refusal) {
+                self.watch.find(|findings| findings.suspect(refusal.clone()));
+            }
             return Err(Errno::ACCESS.into());
         }
         let is_named =
