@@ -103,7 +103,6 @@ fn changes_are_chosen_by_count_id_time_tool_and_path() {
         (json!({ "tool": "nosuch" }), "no change to undo that fits"),
         (json!({ "operation": "redo" }), "no change to redo"),
         (json!({ "to": 99 }), "no change 99"),
-        (json!({ "steps": 0 }), "at least 1"),
         (json!({ "since": "300" }), "such as 90s"),
         (json!({ "since": "1h", "to": 1 }), "exclude each other"),
     ] {

@@ -143,7 +143,9 @@ def main() -> None:
         "gemini": (["--prompt"], {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "none"}),
     }[client]
     command += [*flags, "Do the task."]
-    ran = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    ran = subprocess.run(
+        command, env=os.environ | variables, capture_output=True, text=True, check=False
+    )
     said = ran.stdout + ran.stderr
     print(json.dumps({"results": script.results, "tools": script.tools, "said": said}))
 

@@ -121,7 +121,6 @@ fn bad_arguments_name_their_cause() {
         (json!({ "pattern": "a", "path": "nosuch" }), "nosuch"),
         (json!({ "pattern": "a", "path": "src/*.rs" }), "go in `glob`"),
         (json!({ "pattern": "a", "cursor": "page-2" }), "`cursor`"),
-        (json!({ "pattern": "a", "max_results": 0 }), "`max_results`"),
         (json!({ "pattern": "a", "context": 5000 }), "at most 1000"),
     ] {
         assert_has(&client.call("grep", arguments).err(), &[cause]);

@@ -246,7 +246,7 @@ fn expected_hash_guards_against_a_stale_view() {
     let first = footer_value(&read, "hash");
     let edited = session.call("edit", guarded("1", "2", first)).ok();
     assert_has(&session.call("edit", guarded("2", "3", first)).err(), &["has changed"]);
-    assert_has(&session.call("edit", guarded("2", "3", "")).err(), &["not a hash"]);
+    assert_has(&session.call("edit", guarded("2", "3", "?")).err(), &["not a hash"]);
     let write = json!({ "file_path": "a.c", "content": "", "expected_hash": first });
     assert_has(&session.call("write", write).err(), &["has changed"]);
     session.call("edit", guarded("2", "4", footer_value(&edited, "hash"))).ok();

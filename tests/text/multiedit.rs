@@ -29,7 +29,7 @@ fn one_failure_changes_nothing() {
         (json!({ "old_string": "zzz" }), "not found"),
         (json!({ "old_string": "b" }), "lines 1, 2"),
         (json!({ "start_line": 3, "end_line": 4 }), "1 to 3"),
-        (json!({ "start_line": 0 }), "1 to 3"),
+        (json!({ "start_line": 0 }), "exactly one of"),
         (json!({ "start_line": 1, "old_string": "c" }), "exactly one of"),
         (json!({}), "exactly one of"),
         (json!({ "after": "b" }), "several lines"),

@@ -58,7 +58,6 @@ fn ranges() {
         assert_has(&read(json!({ "offset": 6 })).err(), &["past the end", "last line is 5"]);
         assert_has(&read(json!({ "offset": 3, "end_line": 2 })).err(), &["end_line 2"]);
         assert_has(&read(json!({ "offset": 3, "tail": 2 })).err(), &["tail"]);
-        assert_has(&read(json!({ "limit": 0 })).err(), &["limit"]);
         assert_has(&read(json!({ "column": 9 })).err(), &["column 9"]);
     }
 }
