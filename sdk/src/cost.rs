@@ -4,13 +4,19 @@
 //! count them after they have put the text into JSON. So no text costs less than six sevenths of its
 //! size there.
 
-/// A byte's size inside a JSON string.
-fn escaped(byte: u8) -> usize {
-    match byte {
-        b'"' | b'\\' | b'\n' | b'\r' | b'\t' => 2,
-        ..b' ' => 6,
-        _ => 1,
-    }
+/// A byte's size inside a JSON string. It has no branch, so that many bytes are counted at once.
+fn escaped(byte: u8) -> u8 {
+    let is_short = (byte == b'\n') | (byte == b'\r') | (byte == b'\t');
+    let is_escaped = (byte < b' ') | (byte == b'"') | (byte == b'\\');
+    1 + u8::from(is_escaped) + 4 * u8::from((byte < b' ') & !is_short)
+}
+
+/// A text's size inside a JSON string.
+fn size(text: &str) -> usize {
+    // The sum of so few fits in a byte.
+    let sum = |piece: &[u8]| piece.iter().fold(0, |sum: u8, byte| sum.wrapping_add(escaped(*byte)));
+    let (pieces, rest) = text.as_bytes().as_chunks::<16>();
+    pieces.iter().map(|piece| usize::from(sum(piece))).sum::<usize>() + usize::from(sum(rest))
 }
 
 fn of_counts(chars: usize, bytes: usize) -> usize {
@@ -19,14 +25,14 @@ fn of_counts(chars: usize, bytes: usize) -> usize {
 
 /// What a text takes of the budget.
 pub fn cost(text: &str) -> usize {
-    of_counts(text.chars().count(), text.bytes().map(escaped).sum())
+    of_counts(text.chars().count(), size(text))
 }
 
 /// The length in bytes of as many of these characters as fit in `room`, but of one at least.
 fn length_within(letters: impl Iterator<Item = char>, room: usize) -> usize {
     let (mut length, mut bytes) = (0, 0);
     for (index, letter) in letters.enumerate() {
-        bytes += if letter.is_ascii() { escaped(letter as u8) } else { letter.len_utf8() };
+        bytes += if letter.is_ascii() { escaped(letter as u8).into() } else { letter.len_utf8() };
         if of_counts(index + 1, bytes) > room && (index > 0 || room == 0) {
             break;
         }
@@ -47,6 +53,7 @@ pub fn end_within(text: &str, room: usize) -> &str {
 
 /// What a line takes together with its line end. Lines never cost more together than apart.
 pub fn line_cost(line: &str) -> usize {
-    let bytes = line.bytes().map(escaped).sum::<usize>() + 2;
-    (line.chars().count() + 1).max(bytes - bytes / 7)
+    let bytes = size(line) + 2;
+    let chars = if line.is_ascii() { line.len() } else { line.chars().count() };
+    (chars + 1).max(bytes - bytes / 7)
 }

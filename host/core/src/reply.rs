@@ -222,7 +222,8 @@ impl Reply {
         rules: Option<&Arc<FsRules>>,
         budget: Budget,
     ) -> Self {
-        if cost(&self.text) <= budget.chars {
+        // No byte costs more than six.
+        if self.text.len() <= budget.chars / 6 || cost(&self.text) <= budget.chars {
             return self;
         }
         let shown = start_within(&self.text, budget.room());
