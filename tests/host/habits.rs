@@ -13,7 +13,7 @@ const MEANINGFUL: &[(&str, &[&str])] = &[
     ("annotation", &["annotation_patch"]),
     ("run_script", &["grep", "after", "tail", "sync"]),
     ("httpreq", &["follow_redirects"]),
-    ("toolbox", &["input"]),
+    ("toolbox", &["input", "wait_sec"]),
 ];
 
 /// One call of each tool that does its work.

@@ -107,7 +107,8 @@ fn syncs_and_renames(sandbox: &Sandbox, words: &[&str]) -> Vec<String> {
         let call = if call.starts_with("rename") { "rename" } else { call };
         Some(format!("{call} {}", if name.starts_with(".toolcell-") { "temporary" } else { name }))
     };
-    sandbox.text("../trace").lines().filter_map(event).collect()
+    // strace cannot name the call of a thread that the process's end cuts off.
+    sandbox.text("../trace").lines().filter(|it| !it.contains("???")).filter_map(event).collect()
 }
 
 #[test]

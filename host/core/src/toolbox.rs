@@ -44,7 +44,7 @@ static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| {
             "input": { "type": "string", "description": "Send: end lines with \\n; \"\" closes." },
             "topic": { "type": "string", "description": "For help." },
         }},
-        "meaningful_zeros": ["input"],
+        "meaningful_zeros": ["input", "wait_sec"],
     });
     ToolSpec::parse(manifest).expect("toolbox's own manifest is valid").into()
 });
