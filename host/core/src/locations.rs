@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use toolcell_fs::{links_on_the_way, real_path};
 use toolcell_policy::Places;
+use toolcell_process::TOOLCHAIN_HOMES;
 
 /// The organisation's ceiling.
 const SYSTEM_CEILING: &str = if cfg!(windows) {
@@ -11,16 +12,6 @@ const SYSTEM_CEILING: &str = if cfg!(windows) {
 } else {
     "/etc/toolcell/registry.toml"
 };
-
-/// The variables that move a toolchain out of its usual folder in the home directory.
-const TOOLCHAIN_HOMES: &[(&str, &str)] = &[
-    ("CARGO_HOME", ".cargo"),
-    ("RUSTUP_HOME", ".rustup"),
-    ("PYENV_ROOT", ".pyenv"),
-    ("NVM_DIR", ".nvm"),
-    ("GOPATH", "go"),
-    ("GRADLE_USER_HOME", ".gradle"),
-];
 
 /// The host's own files. Every path is absolute.
 #[derive(Debug, Clone)]

@@ -9,7 +9,7 @@ use toolcell_fs::real_path;
 use crate::clients::{Argument, Launch, ServerOption, find_program};
 use crate::{Error, Installation, Result};
 
-const HOME_VARIABLE: &str = "TOOLCELL_HOME";
+pub(crate) const HOME_VARIABLE: &str = "TOOLCELL_HOME";
 
 /// One value that the person has given to an option of the server.
 #[derive(Debug, Clone)]

@@ -45,15 +45,19 @@ pub(crate) const TEMPORARY: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
 const HOMES_OF: &[(&str, &str)] =
     &[("go", "go"), (".m2", "java"), (".gradle", "java"), (".cargo", "cargo"), (".bun", "bun")];
 
-/// Variables that move a directory out of the home directory. What is granted in its usual place is
-/// granted in the place that they name.
-const MOVED: &[(&str, &str)] = &[
+/// The variables that move a toolchain out of its usual folder in the home directory.
+pub const TOOLCHAIN_HOMES: &[(&str, &str)] = &[
     ("CARGO_HOME", ".cargo"),
     ("RUSTUP_HOME", ".rustup"),
     ("PYENV_ROOT", ".pyenv"),
     ("NVM_DIR", ".nvm"),
     ("GOPATH", "go"),
     ("GRADLE_USER_HOME", ".gradle"),
+];
+
+/// Further variables that move a directory out of the home directory. What is granted in its usual place is
+/// granted in the place that they name.
+const MOVED: &[(&str, &str)] = &[
     ("GOCACHE", ".cache/go-build"),
     ("GOMODCACHE", "go/pkg/mod"),
     ("UV_CACHE_DIR", ".cache/uv"),
@@ -225,7 +229,9 @@ pub(crate) fn with_moved(rules: &ProcessRules, roots: Vec<PathBuf>) -> Vec<PathB
 fn moved(rules: &ProcessRules, mut roots: Vec<PathBuf>) -> Vec<PathBuf> {
     let Some(home) = &rules.0.places().home else { return roots };
     let is_passed = |variable: &str| rules.inherits(variable) || settings::is_variable(variable);
-    for (variable, usual) in MOVED.iter().filter(|(variable, _)| is_passed(variable)) {
+    for (variable, usual) in
+        TOOLCHAIN_HOMES.iter().chain(MOVED).filter(|(variable, _)| is_passed(variable))
+    {
         let Some(moved) =
             std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
         else {

@@ -41,6 +41,7 @@ use self::unix as system;
 use self::unsupported as system;
 
 pub use binding::Processes;
+pub use bounds::TOOLCHAIN_HOMES;
 pub use error::{Error, Result};
 use gate::{Command, Console, admit, screen};
 pub use settings::is_variable as is_setting;

@@ -16,7 +16,7 @@ use crate::install::entry;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 /// Without one of these, the server has another registry.
-const DECISIVE: [&str; 2] = ["XDG_CONFIG_HOME", "TOOLCELL_HOME"];
+const DECISIVE: [&str; 2] = ["XDG_CONFIG_HOME", entry::HOME_VARIABLE];
 
 /// What a server with this entry and these variables says of itself.
 fn capabilities(launch: &Launch, variables: &BTreeMap<String, String>) -> io::Result<Value> {
@@ -83,7 +83,8 @@ impl Entry<'_> {
             return true;
         }
         let mut launch = self.launch.clone();
-        launch.toolcell_home = launch.toolcell_home.or_else(|| std::env::var(DECISIVE[1]).ok());
+        launch.toolcell_home =
+            launch.toolcell_home.or_else(|| std::env::var(entry::HOME_VARIABLE).ok());
         let Ok(expected) = entry::session(installation, &launch, false).await else { return true };
         let own = &expected.host.options.locations;
         let difference = match capabilities(&launch, &variables) {
